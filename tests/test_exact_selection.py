@@ -8,7 +8,7 @@ from reference_posteriors import REFERENCE
 from scipy.integrate import quad
 from scipy.special import expit, gammaln, hyp2f1, softmax
 
-from bayescorr.diagnostics.exact_selection import exact_selection
+from bayescorr.diagnostics import exact_selection
 
 MEANS = ["p_link", "correlation", "partial"]
 THREE = np.array(REFERENCE["three"]["data"])

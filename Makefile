@@ -1,0 +1,32 @@
+# Needs only make, git and python3. uv is installed into .tools unless it is on the PATH.
+UV ?= $(or $(shell command -v uv),.tools/bin/uv)
+BIN := .venv/bin
+
+.PHONY: setup demo test lint notebooks notebooks-run api
+
+setup: | $(UV)
+	$(UV) sync --locked --inexact --group notebooks
+
+demo: setup
+	$(BIN)/bayescorr demo
+
+test: setup
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+notebooks: | $(UV)
+	$(UV) run --locked --group notebooks --group jupyter jupyter lab notebooks
+
+notebooks-run: setup
+	$(BIN)/python notebooks/run.py
+
+api: setup
+	$(BIN)/python docs/build_api.py
+
+.tools/bin/uv:
+	python3 -m venv .tools
+	.tools/bin/python -m pip install --quiet uv

@@ -1,0 +1,57 @@
+"""Whatever container a user holds, as labelled numbers."""
+
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayescorr.data.labels import as_labels
+from bayescorr.messages import listing
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """A data frame with string labels from a DataFrame, array, DataArray or AnnData."""
+    if isinstance(data, str | PathLike):
+        raise ValueError(f"Expected a table, not a path: pass read_table({str(data)!r}).")
+    if hasattr(data, "to_df"):
+        data = data.to_df()
+    if np.ndim(data) != 2:
+        raise ValueError(
+            f"The data must be a table with samples in rows and variables in columns, "
+            f"not {np.ndim(data)}-dimensional ({type(data).__name__})."
+        )
+    frame = data.to_pandas() if hasattr(data, "to_pandas") else pd.DataFrame(data)
+    frame = frame.set_axis(as_labels(frame.index)).set_axis(as_labels(frame.columns), axis=1)
+    if frame.columns.has_duplicates:
+        repeated = frame.columns[frame.columns.duplicated()].unique()
+        raise ValueError(f"Duplicate variable names: {listing(repeated)}. Rename or drop them.")
+    return frame
+
+
+def as_numbers(frame: pd.DataFrame) -> np.ndarray:
+    """The cells as floats, with NaN where one is missing."""
+    odd = frame.columns[[dtype.kind not in "biuf" for dtype in frame.dtypes]]
+    frame = frame.assign(**{name: _column_numbers(frame[name]) for name in odd})
+    values = np.array(frame.to_numpy(dtype=float, na_value=np.nan), order="C")
+    for row, column in np.argwhere(np.isinf(values))[:1]:
+        raise ValueError(
+            f"Variable {frame.columns[column]!r} is infinite in sample {frame.index[row]!r}. "
+            "If it is the log of zero, add a small constant before taking logs."
+        )
+    return values
+
+
+def _column_numbers(column: pd.Series) -> pd.Series:
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
+        return column.cat.codes.where(column.notna())
+    cells = column.astype(object)
+    numbers = pd.to_numeric(cells, errors="coerce")
+    wrong = cells.notna() & (numbers.isna() | (column.dtype.kind in "cmM"))
+    if wrong.any():
+        raise ValueError(
+            f"Variable {column.name!r} is not numeric: sample {wrong.idxmax()!r} holds the text "
+            f"{str(cells[wrong].iloc[0])!r}. Mend the cell, drop the column, or make it a "
+            "covariate."
+        )
+    return numbers

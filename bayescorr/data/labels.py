@@ -1,0 +1,38 @@
+"""Names of variables and samples."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from bayescorr.messages import unknown
+
+
+def as_labels(labels: Iterable[object]) -> pd.Index:
+    """Labels as strings; the levels of a MultiIndex are joined by slashes."""
+    return pd.Index(
+        ["/".join(map(str, x)) if isinstance(x, tuple) else str(x) for x in labels], dtype=str
+    )
+
+
+def kept_apart(labels: pd.Index) -> pd.Index:
+    """Number the repeats of a label: ``TP53``, ``TP53 (2)``."""
+    taken = set(labels)
+    seen: Counter[str] = Counter()
+    distinct = []
+    for label in labels:
+        seen[label] += 1
+        while seen[label] > 1 and f"{label} ({seen[label]})" in taken:
+            seen[label] += 1
+        distinct.append(label if seen[label] == 1 else f"{label} ({seen[label]})")
+    return pd.Index(distinct, dtype=str, name=labels.name)
+
+
+def positions(names: Iterable[object] | str, known: pd.Index) -> np.ndarray:
+    """Where each name stands among the known variables."""
+    wanted = as_labels([names] if isinstance(names, str) else names)
+    found = known.get_indexer(wanted)
+    if (found < 0).any():
+        raise ValueError(unknown(wanted[found < 0][0], known))
+    return found

@@ -1,0 +1,98 @@
+"""Whether the columns are normal, and their normal scores where they are not."""
+
+import numpy as np
+from scipy import special
+
+from bayescorr.data.covariates import residuals, standardized
+
+MAX_ORDINAL_LEVELS = 12
+# Larger tables are judged as if they had this many samples, so that harmless departures pass.
+JUDGED_SAMPLES = 500
+
+
+def choose_marginals(values: np.ndarray, design: np.ndarray) -> str:
+    """``"copula"`` if a column is ordinal or plainly not normal, or most are a little off."""
+    ordered = np.sort(values, axis=0)
+    counts = (~np.isnan(values)).sum(axis=0)
+    levels = 1 + (np.diff(ordered, axis=0) > 0).sum(axis=0)
+    whole = (np.nan_to_num(values) % 1 == 0).all(axis=0)
+    tied = levels <= np.where(whole, counts - 1, counts / 2)
+    if (tied & (levels <= MAX_ORDINAL_LEVELS)).any():
+        return "copula"
+    judged = counts - design.shape[1] >= 4
+    if not judged.any():
+        return "normal"
+    departure = _shapiro_francia(standardized(values[:, judged], design), counts[judged])
+    one_is_far = departure.max() > -special.ndtri(0.005 / len(departure))
+    most_are_off = departure.mean() > 0.25 + 3 / np.sqrt(len(departure))
+    return "copula" if one_is_far or most_are_off else "normal"
+
+
+def blom_scores(rows: int, counts: np.ndarray) -> np.ndarray:
+    """Expected normal order statistics for columns of these lengths, padded with NaN."""
+    distinct, which = np.unique(counts, return_inverse=True)
+    rank = np.arange(1, rows + 1)[:, None]
+    return special.ndtri(np.where(rank <= distinct, (rank - 0.375) / (distinct + 0.25), np.nan))[
+        :, which
+    ]
+
+
+def tie_groups(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that sort each column, and a table-wide number for each run of equal values."""
+    order = np.argsort(values, axis=0, kind="stable")
+    ordered = np.take_along_axis(values, order, axis=0)
+    starts = np.ones(values.shape, dtype=bool)
+    starts[1:] = ordered[1:] != ordered[:-1]
+    return order, np.cumsum(starts.T).reshape(values.T.shape).T - 1
+
+
+def normal_scores(values: np.ndarray) -> np.ndarray:
+    """Replace each value by the normal score of its rank; ties share their mean score."""
+    counts = (~np.isnan(values)).sum(axis=0)
+    return _by_rank(blom_scores(len(values), counts), *tie_groups(values))
+
+
+def latent_scores(values: np.ndarray, design: np.ndarray) -> np.ndarray:
+    """Scores in the order of the values whose residuals from the design look normal.
+
+    With covariates the latent variable is a mixture of normals, so plain normal scores would
+    bend every column's response in the same way and leave that bend behind as correlation.
+    """
+    scores = normal_scores(values)
+    if design.shape[1] == 1:
+        return scores
+    order, groups = tie_groups(values)
+    for _ in range(12):
+        rest = residuals(scores, design)
+        fitted = (scores - rest) / np.maximum(np.nanstd(rest, axis=0), 1e-3)
+        scores = _by_rank(_mixture_order_statistics(fitted), order, groups)
+    return scores
+
+
+def _mixture_order_statistics(means: np.ndarray, repeats: int = 8) -> np.ndarray:
+    """Approximate expected order statistics of normals with these means and unit variance."""
+    golden = (np.arange(1, len(means) + 1) * (np.sqrt(5) - 1) / 2)[:, None]
+    ordered = np.sort(means, axis=0)
+    total = np.zeros_like(means)
+    for shift in (np.arange(repeats // 2) + 0.5) / (repeats // 2):
+        noise = special.ndtri((golden + shift) % 1)
+        total += np.sort(ordered + noise, axis=0) + np.sort(ordered - noise, axis=0)
+    return total / repeats
+
+
+def _by_rank(targets: np.ndarray, order: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    flat = groups.ravel()
+    means = np.bincount(flat, targets.ravel()) / np.bincount(flat)
+    scores = np.empty(targets.shape)
+    np.put_along_axis(scores, order, means[groups], axis=0)
+    return scores
+
+
+def _shapiro_francia(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Each column's Shapiro-Francia statistic as a standard normal deviate (Royston)."""
+    ordered, expected = np.sort(values, axis=0), blom_scores(len(values), counts)
+    fit = np.nansum(ordered * expected, axis=0) ** 2 / (counts * np.nansum(expected**2, axis=0))
+    u = np.log(np.minimum(counts, JUDGED_SAMPLES))
+    mean = -1.2725 + 1.0521 * (np.log(u) - u)
+    sd = 1.0308 - 0.26758 * (np.log(u) + 2 / u)
+    return np.maximum((np.log(np.maximum(1 - fit, 1e-12)) - mean) / sd, -3)

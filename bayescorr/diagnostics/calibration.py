@@ -1,0 +1,108 @@
+"""Simulation-based calibration (Talts et al.): a right sampler ranks the truth uniformly."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+from scipy import stats
+
+from bayescorr.fitting.sampling import Sampling
+from bayescorr.fitting.selection import sample_selection
+from bayescorr.models import (
+    SparseInverseCorrelation,
+    correlation,
+    normal_hierarchy,
+    partial_correlation,
+)
+from bayescorr.models.selection import selection_table
+from bayescorr.posteriors import posterior_of
+
+# From a generator to each quantity's true value and its posterior draws.
+type Experiment = Callable[[np.random.Generator], Mapping[str, tuple[float, np.ndarray]]]
+
+
+def simulation_based_calibration(
+    experiment: Experiment, simulations: int = 200, *, random_seed: Any = None
+) -> pd.DataFrame:
+    """Rank each true value among its posterior draws, in repeated experiments.
+
+    Parameters
+    ----------
+    experiment : callable
+        Given a NumPy generator, it draws parameters from the prior and data from the model, fits,
+        and returns ``{name: (truth, draws)}``. See :func:`hierarchy_experiment` and
+        :func:`selection_experiment`.
+    simulations : int
+        The number of experiments.
+    random_seed : int, optional
+        Seeds them all.
+
+    Returns
+    -------
+    DataFrame
+        Simulation x quantity: ranks scaled to (0, 1), ties broken at random.
+        ``attrs["p_values"]`` holds a Kolmogorov-Smirnov test of each column's uniformity.
+        :func:`bayescorr.plots.calibration_ranks` draws them.
+    """
+    rng = np.random.default_rng(random_seed)
+
+    def rank(truth: float, draws: np.ndarray) -> float:
+        below, tied = np.sum(draws < truth), np.sum(draws == truth)
+        return (below + rng.random() * (tied + 1)) / (np.size(draws) + 1)
+
+    runs = (experiment(rng) for _ in range(simulations))
+    ranks = pd.DataFrame([{name: rank(*found) for name, found in run.items()} for run in runs])
+    ranks.attrs["p_values"] = {x: float(stats.kstest(ranks[x], "uniform").pvalue) for x in ranks}
+    return ranks
+
+
+def hierarchy_experiment(pairs: int = 10, samples: int = 10) -> Experiment:
+    """Zhu and Hero's model, with alpha ~ Normal(0, 0.5) and beta ~ HalfNormal(0.5)."""
+    variance = np.full(pairs, 1 / (samples - 3))
+
+    def experiment(rng: np.random.Generator) -> dict[str, tuple[float, np.ndarray]]:
+        alpha, beta = rng.normal(0, 0.5), abs(rng.normal(0, 0.5))
+        effects = rng.normal(alpha, beta, pairs)
+        priors = {"alpha": pm.Normal.dist(0, 0.5), "beta": pm.HalfNormal.dist(0.5)}
+        model = normal_hierarchy(rng.normal(effects, np.sqrt(variance)), variance, **priors)
+        draws = Sampling(100, 0, 1, 1, rng, False).run(model, slow=False)["posterior"]
+        return {
+            "alpha": (alpha, draws["alpha"].values),
+            "beta": (beta, draws["beta"].values),
+            "Gamma": (effects[0], draws["Gamma"].values[..., 0]),
+        }
+
+    return experiment
+
+
+def selection_experiment(
+    variables: int = 6, samples: int = 20, order: str = "average"
+) -> Experiment:
+    """The selection model with estimated scales, whose flat priors do not bear on R."""
+    with pm.Model() as model:
+        SparseInverseCorrelation("L", variables, order=order)
+    ends = np.array([0, 0]), np.array([1, variables - 1])
+    settings = {"order": order, "scale": "estimated", "named": [], "psi": None, "eta": 1.0}
+    truths: list[tuple[np.ndarray, np.ndarray]] = []
+
+    def experiment(rng: np.random.Generator) -> dict[str, tuple[float, np.ndarray]]:
+        if not truths:
+            truths.extend(zip(*pm.draw([model["L"], model["L_psi"]], 500, rng), strict=True))
+        factor, psi = truths.pop()
+        rows = np.linalg.solve(factor.T, rng.standard_normal((variables, samples))).T
+        table = selection_table(rows, "estimated", "normal", None)
+        fit = sample_selection(table, Sampling(200, 50, 1, 1, rng, False), **settings)
+        draws = posterior_of(fit).draws(*ends, rng)
+        return {
+            "psi": (float(psi), fit["posterior"]["psi"].values),
+            "links": (np.count_nonzero(factor) - variables, fit["posterior"]["links"].values),
+            "correlation": (
+                correlation(factor)[0, 1].round(6),
+                draws["correlation"][..., 0].round(6),
+            ),
+            "partial": (partial_correlation(factor)[0, -1], draws["partial"][..., 1]),
+        }
+
+    return experiment

@@ -1,0 +1,176 @@
+"""Which model predicts new samples best?"""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import arviz_stats as azs
+import numpy as np
+import pandas as pd
+import xarray as xr
+from arviz_stats.utils import ELPDDataLOOKFold
+from scipy import linalg, special, stats
+
+from bayescorr.data.covariates import coefficients
+from bayescorr.data.table import Table, varying
+from bayescorr.fitting.refit import refit
+from bayescorr.messages import listing, require_choice
+from bayescorr.posteriors import posterior_of
+from bayescorr.results.matrices import correlation_matrix
+from bayescorr.storage import settings_of, table_of
+
+
+def compare(
+    fits: Mapping[str, xr.DataTree],
+    *,
+    method: str = "auto",
+    folds: int = 5,
+    random_seed: Any = 0,
+    progressbar: Any = False,
+) -> pd.DataFrame:
+    """Rank fits of one table by how well they predict whole samples that they have not seen.
+
+    Parameters
+    ----------
+    fits : dict
+        Fits by name, of the same table with the same margins and covariates.
+    method : {"auto", "kfold"}
+        ``"auto"`` takes PSIS-LOO if every fit has a log likelihood by sample and every Pareto k is
+        good. Otherwise each model is fitted again ``folds`` times. The hierarchy always is: its own
+        likelihood is over pairs.
+    folds : int
+        The K of K-fold.
+    random_seed, progressbar
+        For the folds and their fits.
+
+    Returns
+    -------
+    DataFrame
+        ArviZ's comparison table, best first. ``attrs["method"]`` is ``"loo"`` or ``"kfold"``.
+    """
+    require_choice("method", method, "auto", "kfold")
+    table = _common_table(fits)
+    scores = _loo(fits) if method == "auto" else None
+    method = "loo" if scores else "kfold"
+    if not scores:
+        if not 2 <= folds <= len(table.samples):
+            raise ValueError(f"folds must be from 2 to {len(table.samples)}, not {folds}.")
+        rng = np.random.default_rng(random_seed)
+        fold = rng.permutation(len(table.samples)) % folds
+        scores = {name: _kfold(fit, table, fold, rng, progressbar) for name, fit in fits.items()}
+    # Only differences of these enter the table, and ArviZ's weights underflow on large tables.
+    best = np.max([score.elpd_i.values for score in scores.values()], axis=0)
+    shifted = {name: replace(x, elpd_i=x.elpd_i - best) for name, x in scores.items()}
+    ranking = azs.compare(shifted, round_to="none")
+    ranking.attrs["method"] = method
+    return ranking
+
+
+def _common_table(fits: Mapping[str, xr.DataTree]) -> Table:
+    if not isinstance(fits, Mapping) or len(fits) < 2:
+        raise ValueError("compare needs a dict of at least two fits by name.")
+    (first, table), *others = ((name, posterior_of(fit).table) for name, fit in fits.items())
+    for name, other in others:
+        at = other.variables.get_indexer(table.variables)
+        same = other.values.shape == table.values.shape and (at >= 0).all()
+        if not same or not np.array_equal(other.values[:, at], table.values, equal_nan=True):
+            raise ValueError(f"{first!r} and {name!r} were fitted to different data.")
+        if other.marginals != table.marginals:
+            raise ValueError(
+                f"{first!r} and {name!r} are on scales that cannot be compared: one models the "
+                "values and the other their ranks. Fit both with the same marginals."
+            )
+        if table.marginals == "copula" and not np.array_equal(other.design, table.design):
+            raise ValueError(f"{first!r} and {name!r} score ranks given different covariates.")
+    return table
+
+
+def _loo(fits: Mapping[str, xr.DataTree]) -> dict[str, Any] | None:
+    if not all("log_likelihood" in fit.children for fit in fits.values()):
+        return None
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Estimated shape parameter")
+        scores = {name: _loo_of(fit) for name, fit in fits.items()}
+    return scores if all(x is not None and not x.warning for x in scores.values()) else None
+
+
+def _loo_of(fit: xr.DataTree) -> Any:
+    """An empty sample has no density to smooth, and counts for nothing."""
+    pointwise = fit["log_likelihood"].to_dataset()
+    filled = pointwise.isel(row=~np.isnan(table_of(fit).values).all(axis=1))
+    if (np.ptp(filled["x"].values, axis=(0, 1)) == 0).any():
+        return None
+    groups = {"posterior": filled, "log_likelihood": filled}
+    efficiency = azs.ess(filled.sum("row"), method="mean", relative=True)["x"]
+    return azs.loo(xr.DataTree.from_dict(groups), pointwise=True, reff=float(efficiency))
+
+
+def _kfold(
+    fit: xr.DataTree, common: Table, fold: np.ndarray, rng: np.random.Generator, progressbar: Any
+) -> ELPDDataLOOKFold:
+    table = table_of(fit)
+    scored = table.columns(table.variables.isin(common.variables))
+    scored = replace(scored, values=scored.normal_values())
+    unit = settings_of(fit).get("scale") == "unit"
+    pointwise = np.zeros(len(fold))
+    for k in range(fold.max() + 1):
+        train = table.rows(fold != k)
+        _require_fittable(train)
+        trained = refit(fit, train, most_chains=2, random_seed=rng, progressbar=progressbar)
+        matrix = correlation_matrix(trained, variables=scored.variables).to_numpy()
+        pointwise[fold == k] = _log_density(
+            matrix, scored.rows(fold != k), scored.rows(fold == k), unit
+        )
+    within = _log_density(
+        correlation_matrix(fit, variables=scored.variables).to_numpy(), scored, scored, unit
+    )
+    return ELPDDataLOOKFold(
+        elpd=pointwise.sum(),
+        se=np.sqrt(len(fold) * pointwise.var()),
+        p=(within - pointwise).sum(),
+        n_samples=fit["posterior"].sizes["chain"] * fit["posterior"].sizes["draw"],
+        n_data_points=len(fold),
+        scale="log",
+        warning=False,
+        good_k=None,
+        elpd_i=xr.DataArray(pointwise, dims="row"),
+        n_folds=fold.max() + 1,
+    )
+
+
+def _require_fittable(train: Table) -> None:
+    terms = len(train.terms)
+    if len(train.samples) - terms < 3 or np.linalg.matrix_rank(train.design) < terms:
+        raise ValueError(
+            "A fold leaves too few samples, or none of a covariate's level. Raise folds."
+        )
+    if not (varies := varying(train.values, train.design)).all():
+        raise ValueError(
+            f"{listing(train.variables[~varies])} do not vary once a fold is left out. Raise "
+            "folds, or drop them."
+        )
+
+
+def _log_density(correlation: np.ndarray, train: Table, test: Table, unit: bool) -> np.ndarray:
+    """Each column's Student-t predictive, joined by the Gaussian copula of the fit's matrix."""
+    normal, margins = test.values, 0.0
+    if not unit:
+        slopes = coefficients(train.values, train.design)
+        dof = np.maximum((~np.isnan(train.values)).sum(axis=0) - len(train.terms), 1)
+        variance = np.nansum((train.values - train.design @ slopes) ** 2, axis=0) / dof
+        leverage = ((test.design @ np.linalg.pinv(train.design)) ** 2).sum(axis=1, keepdims=True)
+        scale = np.sqrt(variance * (1 + leverage))
+        t = (test.values - test.design @ slopes) / scale
+        normal = -np.sign(t) * special.ndtri(np.maximum(stats.t.sf(np.abs(t), dof), 1e-300))
+        margins = np.nansum(
+            stats.t.logpdf(t, dof) - np.log(scale) - stats.norm.logpdf(normal), axis=1
+        )
+    joint = np.zeros(len(normal))
+    patterns, which = np.unique(~np.isnan(normal), axis=0, return_inverse=True)
+    for k, seen in enumerate(patterns):
+        if seen.any():
+            root = np.linalg.cholesky(correlation[np.ix_(seen, seen)])
+            white = linalg.solve_triangular(root, normal[which == k][:, seen].T, lower=True)
+            joint[which == k] = stats.norm.logpdf(white).sum(axis=0) - np.log(np.diag(root)).sum()
+    return joint + margins

@@ -1,0 +1,92 @@
+"""Two plain models to compare against: no links at all, and every link."""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+import xarray as xr
+from scipy import sparse
+
+from bayescorr.data.collinearity import refuse_collinear
+from bayescorr.data.table import Table, check_table
+from bayescorr.diagnostics.convergence import warn_if_unconverged
+from bayescorr.fitting.sampling import Sampling
+from bayescorr.fitting.selection import sample_selection, with_factors
+
+MAX_LKJ_VARIABLES = 50
+
+
+def fit_independence(
+    data: Any, *, marginals: str = "auto", covariates: Any = None, **sampling: Any
+) -> xr.DataTree:
+    """The baseline in which nothing is correlated: the selection model with ``psi=0``.
+
+    Parameters
+    ----------
+    data, marginals, covariates
+        As in :func:`fit_selection`.
+    **sampling
+        ``draws``, ``tune``, ``chains``, ``cores``, ``random_seed`` and ``progressbar``.
+    """
+    table = check_table(data, marginals=marginals, covariates=covariates)
+    settings = {"order": "given", "scale": "estimated", "named": [], "psi": 0.0, "eta": 1.0}
+    return sample_selection(table, Sampling(**{"tune": 20} | sampling), **settings)
+
+
+def fit_lkj(
+    data: Any, *, eta: float = 1.0, marginals: str = "auto", covariates: Any = None, **sampling: Any
+) -> xr.DataTree:
+    """The dense baseline: PyMC's ``LKJCorr`` with NUTS, for a complete table of up to 50 variables.
+
+    The means and scales have the priors of :func:`fit_selection`. The copula is fitted to the
+    normal scores.
+
+    Parameters
+    ----------
+    data, marginals, covariates
+        As in :func:`fit_selection`.
+    eta : float
+        The LKJ concentration; 1 is uniform over correlation matrices.
+    **sampling
+        ``draws``, ``tune``, ``chains``, ``cores``, ``random_seed`` and ``progressbar``.
+    """
+    table = check_table(data, marginals=marginals, covariates=covariates)
+    if len(table.variables) > MAX_LKJ_VARIABLES or not table.complete or not eta > 0:
+        raise ValueError(
+            f"The LKJ baseline needs eta > 0, no missing cells and at most {MAX_LKJ_VARIABLES} "
+            f"variables; the table has {table}."
+        )
+    refuse_collinear(table)
+    fit = sample_lkj(table, Sampling(**sampling), eta=float(eta))
+    warn_if_unconverged(fit)
+    return fit
+
+
+def sample_lkj(table: Table, sampling: Sampling, *, eta: float) -> xr.DataTree:
+    """Fit a checked table, with the means integrated out and drawn afterwards."""
+    values, (n, terms), p = table.normal_values(), table.design.shape, len(table.variables)
+    basis, triangle = np.linalg.qr(table.design)
+    rest = values - basis @ (basis.T @ values)
+    scale = rest.std(axis=0)
+    root = np.linalg.qr(rest / scale, mode="r").T
+    with pm.Model() as model:
+        lower = pt.exp(pm.Flat("log_sigma", shape=p))[:, None] * pm.LKJCorr("root", n=p, eta=eta)
+        whitened = pt.linalg.solve_triangular(lower, root, lower=True)
+        pm.Potential("x", -(n - terms) * pt.log(pt.diag(lower)).sum() - 0.5 * (whitened**2).sum())
+    trace = sampling.run(model, slow=True)
+
+    draws = trace["posterior"]
+    lowers, sigma = draws["root"].values, np.exp(draws["log_sigma"].values) * scale
+    noise = np.random.default_rng(sampling.random_seed).normal(size=(*sigma.shape[:2], terms, p))
+    mu = np.linalg.solve(triangle, basis.T @ values + noise @ lowers.mT * sigma[:, :, None])
+    variables = {
+        "mu": (("chain", "draw", "term", "column"), mu),
+        "sigma": (("chain", "draw", "column"), sigma),
+    }
+    coords = {dim: draws[dim] for dim in ("chain", "draw")} | {
+        x: table.coords[x] for x in ("term", "column")
+    }
+    trace["posterior"] = xr.Dataset(variables, coords)
+    factors = [[sparse.coo_array(np.triu(np.linalg.inv(x).T)) for x in chain] for chain in lowers]
+    return with_factors(trace, factors, table, model="lkj", eta=eta, own_priors=False)

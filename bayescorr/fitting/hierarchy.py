@@ -1,0 +1,107 @@
+"""``fit_hierarchy``."""
+
+from typing import Any
+
+import xarray as xr
+
+from bayescorr.data.labels import as_labels
+from bayescorr.data.table import Table, check_table
+from bayescorr.diagnostics.convergence import warn_if_unconverged
+from bayescorr.fitting.sampling import Sampling
+from bayescorr.messages import require_choice
+from bayescorr.models.hierarchy import parent_model
+from bayescorr.pairwise.blocks import Workers
+from bayescorr.pairwise.summary import summarize_pairs
+from bayescorr.posteriors.pair_function import stored_counts
+from bayescorr.storage import stamp
+
+
+def fit_hierarchy(
+    data: Any,
+    *,
+    parent: str = "mixture",
+    measure: str = "marginal",
+    given: Any = None,
+    marginals: str = "auto",
+    covariates: Any = None,
+    alpha: Any = None,
+    beta: Any = None,
+    draws: int = 500,
+    tune: int | None = None,
+    chains: int = 4,
+    cores: int | None = None,
+    random_seed: Any = None,
+    progressbar: Any = True,
+    client: Any = None,
+) -> xr.DataTree:
+    """Which pairs are correlated? Fit the exchangeable hierarchy, up to a whole genome.
+
+    Parameters
+    ----------
+    data : DataFrame, 2-D array, DataArray or AnnData
+        Samples in rows and variables in columns. Cells may be missing.
+    parent : {"mixture", "normal"}
+        The distribution from which the atanh-correlations come. ``"normal"`` is Zhu and Hero's
+        model exactly; it erases strong correlations where they are rare.
+    measure : {"marginal", "partial"}
+        ``"partial"`` calls edges on the correlation given all other variables, or given ``given``.
+    given : names, optional
+        The variables to hold fixed for limited-order partial correlations.
+    marginals : {"auto", "normal", "copula"}
+        ``"copula"`` uses only the ranks. ``"auto"`` takes it unless the columns look normal.
+    covariates : DataFrame, Series, array or names of columns of ``data``, optional
+        Numeric or categorical effects to remove, aligned by sample label.
+    alpha, beta : unnamed PyMC distributions, optional
+        Priors for the mean (normal) and the sd (any) of the normal parent; flat by default.
+    draws, tune, chains, cores, random_seed, progressbar
+        As in ``pymc.sample``. ``cores`` also bounds the threads of the pass over all pairs.
+    client : distributed.Client, optional
+        Runs the pass over all pairs on a Dask cluster.
+
+    Returns
+    -------
+    DataTree
+        Draws of the parent, the table and a histogram of all pairs, but no draws of pairs.
+    """
+    require_choice("parent", parent, "mixture", "normal")
+    sampling = Sampling(draws, tune, chains, cores, random_seed, progressbar)
+    table = check_table(data, marginals=marginals, covariates=covariates, min_variables=3)
+    if given is not None:
+        given = list(as_labels([given] if isinstance(given, str) else given))
+    workers = Workers(client, cores, bool(progressbar))
+    fit = sample_hierarchy(
+        table,
+        sampling,
+        workers,
+        parent=parent,
+        measure=measure,
+        given=given,
+        alpha=alpha,
+        beta=beta,
+    )
+    warn_if_unconverged(fit)
+    return fit
+
+
+def sample_hierarchy(
+    table: Table,
+    sampling: Sampling,
+    workers: Workers = Workers(),
+    *,
+    parent: str,
+    measure: str,
+    given: list[str] | None,
+    alpha: Any = None,
+    beta: Any = None,
+) -> xr.DataTree:
+    """Fit a checked table."""
+    summaries = summarize_pairs(table, measure, given, workers)
+    fit = xr.DataTree()
+    for name, summary in reversed(summaries.items()):
+        trace = sampling.run(parent_model(summary, parent, alpha, beta), slow=False)
+        trace["pair_counts"] = stored_counts(summary)
+        prefix = "marginal_" if measure == "partial" and name == "correlation" else ""
+        fit.update({prefix + group: node for group, node in trace.children.items()})
+    own_priors = alpha is not None or beta is not None
+    settings = {"parent": parent, "measure": measure, "given": given, "own_priors": own_priors}
+    return stamp(fit, table, model="hierarchy", **settings)

@@ -1,0 +1,47 @@
+"""The one call to ``pm.sample``."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+from threadpoolctl import threadpool_limits
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The keywords that all fits pass on to PyMC."""
+
+    draws: int = 500
+    tune: int | None = None
+    chains: int = 4
+    cores: int | None = None
+    random_seed: Any = None
+    progressbar: Any = True
+
+    def __post_init__(self) -> None:
+        for name, least in (("draws", 1), ("tune", 0), ("chains", 1), ("cores", 1)):
+            value = getattr(self, name)
+            optional = value is None and name in ("tune", "cores")
+            if not optional and not (isinstance(value, int | np.integer) and value >= least):
+                raise ValueError(f"{name} must be a whole number from {least} up, not {value!r}.")
+
+    def run(self, model: pm.Model, *, slow: bool, **keywords: Any) -> xr.DataTree:
+        """Sample. Unless ``cores`` is set, only ``slow`` chains are worth a process each."""
+        cores = self.cores or (min(self.chains, os.cpu_count() or 1) if slow else 1)
+        # Forked chains inherit this limit; contending BLAS threads slow them down fifty times.
+        with threadpool_limits(1):
+            return pm.sample(
+                self.draws,
+                tune=self.tune,
+                chains=self.chains,
+                cores=cores,
+                random_seed=self.random_seed,
+                progressbar=self.progressbar,
+                quiet=not self.progressbar,
+                compute_convergence_checks=False,
+                model=model,
+                **keywords,
+            )

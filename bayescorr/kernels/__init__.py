@@ -1,0 +1,1 @@
+"""Array kernels. They import no PyMC and know no labels."""

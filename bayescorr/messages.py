@@ -1,0 +1,52 @@
+"""Wording shared by errors and warnings."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+import psutil
+
+
+class DataWarning(UserWarning):
+    """Part of the input was left out or renamed."""
+
+
+class ConvergenceWarning(UserWarning):
+    """The chains should not be trusted yet."""
+
+
+def warn(message: str, category: type[Warning] = DataWarning) -> None:
+    """Warn, pointing at the user's line rather than ours."""
+    warnings.warn(message, category, skip_file_prefixes=(str(Path(__file__).parent),))
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """Quote the first few names and count the rest."""
+    quoted = [repr(str(name)) for name in names]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def unknown(name: str, known: Iterable[str]) -> str:
+    """Say that a variable does not exist, and suggest the nearest."""
+    folded = {other.casefold(): other for other in known}
+    nearest = difflib.get_close_matches(name.casefold(), folded, n=1, cutoff=0.3)
+    hint = f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
+    return f"There is no variable {name!r}.{hint}"
+
+
+def require_choice(name: str, value: object, *choices: object) -> None:
+    """Refuse a keyword's value unless it is one of the choices."""
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def require_memory(needed: float, what: str, instead: str) -> None:
+    """Refuse a job of ``needed`` bytes that would take over half of this machine's memory."""
+    total = psutil.virtual_memory().total
+    if needed > total / 2:
+        raise ValueError(
+            f"{what} would take about {needed / 1e9:,.0f} GB, and this machine has "
+            f"{total / 1e9:,.0f} GB. {instead}"
+        )

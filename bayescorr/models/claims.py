@@ -1,0 +1,27 @@
+"""How a model builder hands ordinary random variables to one of our step methods.
+
+PyMC shows a step method one variable at a time, without its model, so the variable carries a tag.
+"""
+
+from typing import Any
+
+import pymc as pm
+from pytensor.tensor import TensorVariable
+
+
+def claim(step_name: str, *variables: TensorVariable, **details: Any) -> None:
+    """Have a bare ``pm.sample()`` give these variables to the named step method."""
+    for variable in variables:
+        variable.tag.bayescorr = {"step": step_name, **details}
+
+
+def claim_of(variable: TensorVariable) -> dict[str, Any]:
+    """What :func:`claim` recorded, if anything."""
+    return getattr(variable.tag, "bayescorr", {})
+
+
+def register_prior(model: pm.Model, prior: Any, name: str) -> TensorVariable:
+    """Make a variable from a copy of a user's unnamed distribution, so that it can be reused."""
+    if not isinstance(prior, TensorVariable) or prior.owner is None or prior.ndim:
+        raise ValueError(f"The prior of {name} must be a scalar such as pm.HalfNormal.dist(1).")
+    return model.register_rv(prior.owner.clone().outputs[prior.index], name)

@@ -1,0 +1,130 @@
+"""The exchangeable hierarchy on atanh-correlations, after Zhu and Hero."""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from bayescorr.data.table import check_table
+from bayescorr.kernels.beta_grid import Groups
+from bayescorr.messages import require_choice
+from bayescorr.models.claims import claim, register_prior
+from bayescorr.models.pair_summaries import PairSummaries
+from bayescorr.pairwise.mixture import DISPERSION, binned
+from bayescorr.pairwise.scores import PERFECT, fisher_z
+from bayescorr.pairwise.summary import PairSummary, summarize_pairs
+
+MAX_EXPLICIT_PAIRS = 20_000
+
+
+def hierarchy_model(
+    data: Any,
+    *,
+    parent: str = "mixture",
+    measure: str = "marginal",
+    given: Any = None,
+    marginals: str = "auto",
+    covariates: Any = None,
+    alpha: Any = None,
+    beta: Any = None,
+    explicit: bool = False,
+) -> pm.Model:
+    """Build the hierarchy as a PyMC model on which a bare ``pm.sample()`` works.
+
+    Parameters
+    ----------
+    data, parent, measure, given, marginals, covariates, alpha, beta
+        As in :func:`bayescorr.fit_hierarchy`.
+    explicit : bool
+        With ``parent="normal"``, keep each pair's effect ``Gamma`` in the model instead of
+        integrating it out. For up to 200 variables.
+    """
+    table = check_table(data, marginals=marginals, covariates=covariates, min_variables=3)
+    summaries = summarize_pairs(table, measure, given)
+    summary = summaries.get("partial", summaries["correlation"])
+    if not explicit:
+        return parent_model(summary, parent, alpha, beta)
+    if parent != "normal":
+        raise ValueError('Only parent="normal" has an explicit form.')
+    names = summary.table.variables
+    if len(names) * (len(names) - 1) // 2 > MAX_EXPLICIT_PAIRS:
+        raise ValueError(f"The explicit form is for up to 200 variables, not {len(names):,}.")
+    source, target = np.triu_indices(len(names), 1)
+    r, dof = summary.scores.pairs(source, target)
+    used = (dof > 0) & (np.abs(r) < PERFECT)
+    labels = summary.table.pair_labels(source[used], target[used])
+    return normal_hierarchy(fisher_z(r[used]), 1 / dof[used], alpha=alpha, beta=beta, labels=labels)
+
+
+def normal_hierarchy(
+    z: Any, variance: Any, *, alpha: Any = None, beta: Any = None, labels: Any = None
+) -> pm.Model:
+    """``z ~ Normal(Gamma, variance)`` and ``Gamma ~ Normal(alpha, beta^2)``, for any estimates.
+
+    Parameters
+    ----------
+    z, variance : array-like
+        The estimates and their known sampling variances.
+    alpha, beta : unnamed PyMC distributions, optional
+        Priors; flat by default. That of ``alpha`` must be normal.
+    labels : sequence of str, optional
+        Names along the dimension ``pair``.
+    """
+    with pm.Model(coords={"pair": range(len(z)) if labels is None else labels}) as model:
+        effects = pm.Normal("Gamma", *_hyperparameters(model, alpha, beta), dims="pair")
+        pm.Normal("z", effects, np.sqrt(variance), observed=z, dims="pair")
+    claim("beta_grid", effects)
+    return model
+
+
+def parent_model(
+    summary: PairSummary, parent: str, alpha: Any = None, beta: Any = None
+) -> pm.Model:
+    """The model of the parent alone, with the pair effects integrated out."""
+    require_choice("parent", parent, "mixture", "normal")
+    if parent == "normal":
+        return normal_parent_model(summary.groups, alpha, beta)
+    if alpha is not None or beta is not None:
+        raise ValueError('alpha and beta are the priors of parent="normal".')
+    return _mixture_parent_model(summary)
+
+
+def normal_parent_model(groups: Groups, alpha: Any = None, beta: Any = None) -> pm.Model:
+    """The paper's model of pairs that are grouped by their N."""
+    coords = {"N": 3 + 1 / groups.variance, "statistic": ["mean", "sum_of_squares"]}
+    with pm.Model(coords=coords) as model:
+        PairSummaries(
+            "z_summary",
+            *_hyperparameters(model, alpha, beta),
+            groups.pairs.astype(float),
+            groups.variance,
+            observed=np.column_stack([groups.mean, groups.squares]),
+            dims=("N", "statistic"),
+        )
+    return model
+
+
+def _hyperparameters(model: pm.Model, alpha: Any, beta: Any) -> tuple[Any, Any]:
+    alpha = pm.Flat("alpha") if alpha is None else register_prior(model, alpha, "alpha")
+    beta = pm.HalfFlat("beta") if beta is None else register_prior(model, beta, "beta")
+    claim("beta_grid", alpha, beta)
+    return alpha, beta
+
+
+def _mixture_parent_model(summary: PairSummary) -> pm.Model:
+    components, sharing = summary.components, summary.sharing
+    counts, expected = binned(
+        summary.histogram, summary.scores.levels, sharing.tail_inflation, components
+    )
+    names = [f"N({m:.2f}, {s:.2g})" for m, s in zip(components.mean, components.sd, strict=True)]
+    mean, covariance = components.logit_prior()
+    with pm.Model(coords={"component": names, "bin": range(len(counts))}) as model:
+        logits = pm.MvNormal("logits", mean, covariance, dims="component")
+        # The histogram shows the parent as this sample distorts it. These undo the distortion.
+        shift = pm.StudentT("shift", nu=sharing.shift_dof, mu=0, sigma=sharing.shift_sd)
+        log_stretch = pm.Normal("log_stretch", 0, sharing.stretch_sd)
+        fitted = pt.dot(expected, pt.special.softmax(logits, axis=-1))
+        pm.NegativeBinomial("counts", mu=fitted, alpha=DISPERSION, observed=counts, dims="bin")
+    claim("parent_weights", logits, shift, log_stretch)
+    return model

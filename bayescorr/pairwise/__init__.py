@@ -1,0 +1,1 @@
+"""Sample correlations of all pairs, without ever holding them all."""

@@ -1,0 +1,160 @@
+"""Standardised columns, and the correlation and degrees of freedom of any of their pairs."""
+
+from collections.abc import Callable
+from dataclasses import astuple, dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from bayescorr.data.covariates import standardized
+from bayescorr.data.table import Table
+from bayescorr.kernels.cells import CELLS, cells_of, row_products
+from bayescorr.messages import listing
+from bayescorr.pairwise.ties import Ties
+
+MAX_LEVELS = 128
+PERFECT = 1 - 1e-10
+MAX_Z = 6.0
+
+type Product = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def fisher_z(r: np.ndarray) -> np.ndarray:
+    """atanh, finite at r = -1 and 1."""
+    return np.arctanh(np.clip(r, -np.tanh(MAX_Z), np.tanh(MAX_Z)))
+
+
+@dataclass(frozen=True)
+class Scores:
+    """What is needed to correlate any pair.
+
+    A pair's ``dof`` is its N - 3. It is rounded to one of a few ``levels``, of which the first,
+    zero, stands for too few shared samples. A level and a narrow range of r make a cell, and all
+    pairs in one cell have the same probability of being an edge.
+    """
+
+    columns: np.ndarray  # variable x sample, unit length, zero where missing
+    present: np.ndarray | None
+    lost: int  # samples spent on covariates and other variables
+    levels: np.ndarray
+    ties: Ties | None = None
+    sign: int = 1
+
+    @classmethod
+    def of(cls, table: Table, measure: str = "marginal") -> Self:
+        """The scores of a table's marginal or full-order partial correlations."""
+        values = standardized(table.normal_values(), table.design)
+        lost = table.design.shape[1] - 1
+        if measure == "partial":
+            return cls.from_values(_dual(values, table), lost + values.shape[1] - 2, sign=-1)
+        ties = Ties.of(table.values) if table.marginals == "copula" else None
+        return cls.from_values(values, lost, ties)
+
+    @classmethod
+    def from_values(
+        cls, values: np.ndarray, lost: int, ties: Ties | None = None, sign: int = 1
+    ) -> Self:
+        """The scores of columns on a moderate scale, with NaN where a cell is missing."""
+        present = ~np.isnan(values.T)
+        counts = present.sum(axis=1, keepdims=True)
+        means = np.nansum(values.T, axis=1, keepdims=True) / np.maximum(counts, 1)
+        columns = np.ascontiguousarray(np.where(present, values.T - means, 0))
+        columns /= np.maximum(np.linalg.norm(columns, axis=1, keepdims=True), 1e-150)
+        most = max(counts.max() - lost - 3, 1)
+        fewest = max(2 * counts.min() - len(values) - lost - 3, 1)
+        if ties is not None and ties.information.min() < 1:
+            levels = _ladder(max(fewest * ties.information.min() ** 2, 0.05), most)
+        elif most - fewest < MAX_LEVELS:
+            levels = np.arange(fewest, most + 1.0)
+        else:
+            levels = _ladder(fewest, most)
+        mask = None if present.all() else np.ascontiguousarray(present, dtype=float)
+        return cls(columns, mask, lost, np.append(0.0, levels), ties, sign)
+
+    @property
+    def size(self) -> int:
+        """The number of variables."""
+        return len(self.columns)
+
+    def values(self) -> np.ndarray:
+        """The columns as a table again, with NaN where a cell is missing."""
+        return (
+            self.columns if self.present is None else np.where(self.present, self.columns, np.nan)
+        ).T
+
+    def subset(self, chosen: np.ndarray) -> Self:
+        """The scores of some of the variables."""
+        present = None if self.present is None else self.present[chosen]
+        ties = self.ties and Ties(*(column[chosen] for column in astuple(self.ties)))
+        return replace(self, columns=self.columns[chosen], present=present, ties=ties)
+
+    def tile(self, rows: slice, others: slice) -> tuple[np.ndarray, Any]:
+        """r and dof of a rectangle of pairs; dof is a scalar where they all share it."""
+        return self._correlate(lambda a, b: a[rows] @ b[others].T, (rows, None), others)
+
+    def pairs(self, source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """r and dof of listed pairs."""
+        source, target = source.astype(np.int64), target.astype(np.int64)
+        r, dof = self._correlate(lambda a, b: row_products(a, b, source, target), source, target)
+        return r, np.broadcast_to(dof, r.shape)
+
+    def cells(self, r: np.ndarray, dof: Any) -> np.ndarray:
+        """The cell of each pair."""
+        cells = cells_of(r)
+        cells += self.level(dof).astype(np.int32) * CELLS
+        return cells
+
+    def level(self, dof: Any) -> np.ndarray:
+        """The level nearest to each dof."""
+        cuts = np.sqrt(self.levels[:-1] * self.levels[1:])
+        return np.asarray(np.searchsorted(cuts, dof))
+
+    def _correlate(self, product: Product, rows: Any, others: Any) -> tuple[np.ndarray, Any]:
+        x, seen = self.columns, self.present
+        r = product(x, x)
+        dof: Any = float(x.shape[1] - self.lost - 3)
+        if seen is not None:
+            shared = product(seen, seen)
+            count = np.maximum(shared, 1)
+            left, right = product(x, seen), product(seen, x)
+            spreads = product(self._squares, seen) - left**2 / count
+            other_spreads = product(seen, self._squares) - right**2 / count
+            usable = (shared - self.lost > 3) & (np.minimum(spreads, other_spreads) > 1e-12)
+            norm = np.sqrt(np.where(usable, spreads * other_spreads, np.inf))
+            r = np.clip((r - left * right / count) / norm, -1, 1)
+            dof = np.where(usable, shared - self.lost - 3, 0)
+        if self.ties is not None:
+            r, dof = self.ties.latent(r, dof, rows, others)
+        return (r if self.sign > 0 else -r), dof
+
+    @cached_property
+    def _squares(self) -> np.ndarray:
+        return self.columns**2
+
+
+def _ladder(low: float, high: float) -> np.ndarray:
+    return np.geomspace(high, low, min(MAX_LEVELS, 2 + int(np.log(high / low) / 0.06)))[::-1]
+
+
+def _dual(values: np.ndarray, table: Table) -> np.ndarray:
+    """Each column's residual on all the others. Two of these correlate as minus the partial."""
+    n, p = values.shape
+    needed = p + table.design.shape[1] + 1
+    if n < needed:
+        raise ValueError(
+            f"Full-order partial correlations of {p} variables need at least {needed} samples, "
+            f"and there are {n}. Use fit_selection, or name a few variables in given=."
+        )
+    if not table.complete:
+        raise ValueError(
+            "Full-order partial correlations need every cell, and some are missing in "
+            f"{listing(table.variables[np.isnan(values).any(axis=0)])}. Use fit_selection."
+        )
+    left, singular, right = np.linalg.svd(values, full_matrices=False)
+    if singular[-1] < 1e-7 * singular[0]:
+        raise ValueError(
+            f"The variables {listing(table.variables[np.abs(right[-1]) > 1e-4])} are exactly "
+            "collinear, so their partial correlations are undefined. Drop one of them."
+        )
+    return (left / singular) @ right

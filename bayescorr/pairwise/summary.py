@@ -1,0 +1,85 @@
+"""All that the hierarchy learns from a table."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayescorr.data.table import Table
+from bayescorr.kernels.beta_grid import Groups
+from bayescorr.messages import require_choice
+from bayescorr.pairwise import blocks
+from bayescorr.pairwise.mixture import Components
+from bayescorr.pairwise.scores import Scores
+from bayescorr.pairwise.sharing import Sharing
+
+MAX_VARIABLES = 2_000_000
+
+
+@dataclass(frozen=True)
+class PairSummary:
+    """The statistics of all pairs of a table. Each is computed when a model first asks for it."""
+
+    table: Table
+    measure: str = "marginal"
+    workers: blocks.Workers = blocks.Workers()
+
+    @cached_property
+    def scores(self) -> Scores:
+        """The standardised columns."""
+        return Scores.of(self.table, self.measure)
+
+    @cached_property
+    def histogram(self) -> np.ndarray:
+        """The number of pairs by level and cell of r."""
+        counts = blocks.histogram(self.scores, self.workers)
+        _require_pairs(counts[1:].sum())
+        return counts
+
+    @cached_property
+    def groups(self) -> Groups:
+        """The sufficient statistics of the paper's model."""
+        moments = blocks.moments(self.scores, self.workers)
+        used = (moments[0] > 0) & (self.scores.levels > 0)
+        pairs, total, squares = moments[:, used]
+        _require_pairs(pairs.sum(), " and are not perfectly correlated")
+        spread = np.maximum(squares - total**2 / pairs, 0)
+        return Groups(pairs, total / pairs, spread, 1 / self.scores.levels[used])
+
+    @cached_property
+    def sharing(self) -> Sharing:
+        """The errors common to all pairs."""
+        return Sharing.of(self.scores)
+
+    @cached_property
+    def components(self) -> Components:
+        """The components of the mixture parent."""
+        return Components.for_samples(self.scores.levels[-1] + 3)
+
+
+def summarize_pairs(
+    table: Table, measure: str, given: Any, workers: blocks.Workers = blocks.Workers()
+) -> dict[str, PairSummary]:
+    """The summaries of the ``"correlation"`` and, if it is asked for, of the ``"partial"``."""
+    require_choice("measure", measure, "marginal", "partial")
+    if len(table.variables) > MAX_VARIABLES:
+        raise ValueError(f"The limit is {MAX_VARIABLES:,} variables, not {len(table.variables):,}.")
+    if given is not None and measure != "partial":
+        raise ValueError('given= names the variables to hold fixed for measure="partial".')
+    if given is not None:
+        adjusted = table.given(given)
+        table = table.columns(table.variables.isin(adjusted.variables))
+        partial = PairSummary(adjusted, "marginal", workers)
+    else:
+        partial = PairSummary(table, "partial", workers)
+    summaries = {"correlation": PairSummary(table, "marginal", workers)}
+    return summaries | {"partial": partial} if measure == "partial" else summaries
+
+
+def _require_pairs(count: float, condition: str = "") -> None:
+    if count < 3:
+        raise ValueError(
+            f"The hierarchy needs 3 pairs of variables that share at least 4 samples{condition}; "
+            f"the table has {count:.0f}."
+        )

@@ -1,0 +1,108 @@
+"""Mukhopadhyay and Dass's grid of the posteriors of a matrix's entries."""
+
+from itertools import combinations
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayescorr.messages import require_choice
+from bayescorr.plots.style import LITERAL, NEGATIVE, POSITIVE, shortened
+from bayescorr.posteriors import posterior_of
+from bayescorr.results.draws import pair_draws
+from bayescorr.results.tables import Query, chosen_columns
+
+MEASURES = {"R": "correlation", "partial": "partial", "W": "W", "L": "L"}
+MAX_VARIABLES = 12
+BINS = 40
+
+
+def posteriors_table(fit: xr.DataTree, matrix: str = "R", *, variables: Any = None) -> pd.DataFrame:
+    """For each pair and bin: the probability ``mass`` of the slab, and the ``spike`` at zero."""
+    require_choice("matrix", matrix, *MEASURES)
+    posterior = posterior_of(fit)
+    columns = chosen_columns(posterior, variables)
+    if variables is None and len(columns) > MAX_VARIABLES:
+        ends = np.transpose(Query(posterior).top(100)).ravel()
+        columns = np.sort(pd.unique(np.append(ends, columns))[:10])
+    if not 2 <= len(columns) <= MAX_VARIABLES:
+        raise ValueError(f"The grid takes 2 to {MAX_VARIABLES} variables, not {len(columns)}.")
+    pairs = list(combinations(posterior.table.variables[columns], 2))
+    found = pair_draws(fit, pairs)["posterior"]
+    if MEASURES[matrix] not in found:
+        raise ValueError(f"This fit has no draws of {matrix}; a selection fit has.")
+    draws = found[MEASURES[matrix]].values.reshape(-1, len(pairs))
+    edges = np.linspace(-1, 1, BINS + 1) * max(np.quantile(np.abs(draws), 0.995, axis=0).max(), 0.1)
+    parts = [
+        pd.DataFrame(
+            {
+                "source": source,
+                "target": target,
+                "left": edges[:-1],
+                "right": edges[1:],
+                "mass": np.histogram(values[values != 0], edges)[0] / len(values),
+                "spike": np.mean(values == 0),
+            }
+        )
+        for (source, target), values in zip(pairs, draws.T, strict=True)
+    ]
+    return pd.concat(parts, ignore_index=True)
+
+
+def posteriors(
+    fit: xr.DataTree, matrix: str = "R", *, variables: Any = None, axes: np.ndarray | None = None
+) -> np.ndarray:
+    """Draw each entry's posterior: a bar for the probability of zero, and the shape of the rest.
+
+    Parameters
+    ----------
+    fit : DataTree
+        From either model; the hierarchy has only ``"R"``, without spikes.
+    matrix : {"R", "partial", "W", "L"}
+        Which matrix.
+    variables : names, optional
+        Up to 12. Of a larger table, by default 10 from the most probable edges.
+    axes : array of Axes, optional
+        A square grid with one row and column fewer than there are variables.
+    """
+    table = posteriors_table(fit, matrix, variables=variables)
+    names = list(pd.unique(table[["source", "target"]].to_numpy().ravel()))
+    side = len(names) - 1
+    if axes is None:
+        size = min(1.5 + 1.1 * side, 10)
+        figure, axes = plt.subplots(
+            side, side, figsize=(size, 0.8 * size), squeeze=False, layout="constrained"
+        )
+        figure.suptitle(f"Entries of {matrix}. Blue bar: P(exactly zero)", fontsize="medium")
+    for ax in axes[np.triu_indices(side, 1)]:
+        ax.set_axis_off()
+    for (source, target), bins in table.groupby(["source", "target"], sort=False):
+        row, column = names.index(target) - 1, names.index(source)
+        ax, spike, edges = (
+            axes[row, column],
+            bins["spike"].iloc[0],
+            [*bins["left"], bins["right"].max()],
+        )
+        slab = bins["mass"] * (1 - spike) / max(bins["mass"].max(), 1e-12)
+        ax.stairs(slab, edges, fill=True, color=POSITIVE)
+        ax.vlines(0, 0, spike, NEGATIVE, lw=3)
+        if spike:
+            ax.text(
+                0.97,
+                0.95,
+                f"{spike:.2f}",
+                ha="right",
+                va="top",
+                size=7,
+                color=NEGATIVE,
+                transform=ax.transAxes,
+            )
+        ax.set(xlim=(edges[0], edges[-1]), ylim=(0, 1.05), yticks=[])
+        ax.tick_params(labelsize=7, labelbottom=row == side - 1)
+        if row == side - 1:
+            ax.set_xlabel(shortened(source, 12), size=8, **LITERAL)
+        if column == 0:
+            ax.set_ylabel(shortened(target, 12), size=8, **LITERAL)
+    return axes

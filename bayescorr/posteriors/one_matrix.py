@@ -1,0 +1,59 @@
+"""From entry-wise posterior means to one well-conditioned correlation matrix."""
+
+import numpy as np
+from scipy import optimize
+
+FOLDS = 20
+LEAST_EIGENVALUE = 1e-6
+
+
+def one_matrix(means: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Average the posterior means with a cross-validated eigenvalue shrinkage of the samples.
+
+    The means know which entries are zero, but need not be positive definite; the eigenvalues know
+    that all pairs share a few samples. The means' spectrum is first raised to the held-out floor.
+    """
+    shrunk, floor = shrunk_correlation(values)
+    np.fill_diagonal(means, 1)
+    spectrum, vectors = np.linalg.eigh(means)
+    mended = _unit_diagonal((vectors * np.maximum(spectrum, floor)) @ vectors.T)
+    return (mended + shrunk) / 2
+
+
+def shrunk_correlation(values: np.ndarray) -> tuple[np.ndarray, float]:
+    """The sample's eigenvectors with their variance in held-out samples, and the least of those."""
+    values = np.nan_to_num(values)
+    n, p = values.shape
+    folds, rank = min(n, FOLDS), min(n - 1, p)
+    held_out, total = np.zeros(rank), 0.0
+    for fold in range(folds):
+        test = np.arange(n) % folds == fold
+        centre = values[~test].mean(axis=0)
+        _, vectors = _spectrum(values[~test] - centre)
+        rest = (values[test] - centre) * np.sqrt((~test).sum() / ((~test).sum() + 1))
+        seen = min((~test).sum() - 1, p)
+        along = ((rest @ vectors[:, :seen]) ** 2).sum(axis=0)
+        beyond = max((rest**2).sum() - along.sum(), 0) / max(p - seen, 1)
+        held_out += np.append(along, np.full(rank - seen, beyond))
+        total += (rest**2).sum()
+    others = max(total - held_out.sum(), 0) / max(p - rank, 1)
+    spectrum, weights = np.append(held_out, others), np.append(np.ones(rank), max(p - rank, 1e-12))
+    spectrum = (
+        optimize.isotonic_regression(spectrum, weights=weights, increasing=False).x * p / total
+    )
+    floor = max(spectrum[-1] if p > rank else spectrum[-2], LEAST_EIGENVALUE)
+    vectors = _spectrum(values - values.mean(axis=0))[1][:, :rank]
+    matrix = (vectors * np.maximum(spectrum[:rank] - floor, 0)) @ vectors.T + floor * np.eye(p)
+    return _unit_diagonal(matrix), floor
+
+
+def _spectrum(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    _, singular, right = np.linalg.svd(values, full_matrices=False)
+    return singular, right.T
+
+
+def _unit_diagonal(matrix: np.ndarray) -> np.ndarray:
+    sd = np.sqrt(np.diag(matrix))
+    matrix = (matrix + matrix.T) / (2 * np.outer(sd, sd))
+    np.fill_diagonal(matrix, 1)
+    return matrix

@@ -1,0 +1,115 @@
+"""In the hierarchy a pair's posterior depends on its z and dof alone, and so can be tabulated."""
+
+from functools import cached_property
+
+import numpy as np
+import xarray as xr
+from scipy import special
+
+from bayescorr.data.table import Table
+from bayescorr.kernels.cells import CELLS, HALF
+from bayescorr.pairwise.mixture import Components
+from bayescorr.pairwise.scores import Scores, fisher_z
+from bayescorr.pairwise.summary import PairSummary
+from bayescorr.posteriors.base import batch_means
+from bayescorr.posteriors.parents import MixtureParent, NormalParent, Parent
+
+
+def stored_counts(summary: PairSummary) -> xr.Dataset:
+    """The group of a fit that :class:`PairFunction` reads."""
+    cells = np.flatnonzero(summary.histogram)
+    return xr.Dataset(
+        {
+            "pairs": ("cell", summary.histogram.ravel()[cells]),
+            "dof": ("level", summary.scores.levels),
+            "component_mean": ("component", summary.components.mean),
+            "component_sd": ("component", summary.components.sd),
+            "tail_inflation": summary.sharing.tail_inflation,
+        },
+        coords={"cell": cells},
+    )
+
+
+class PairFunction:
+    """The posterior of any pair, for one measure of one fit."""
+
+    def __init__(self, draws: xr.Dataset, counts: xr.Dataset, table: Table, measure: str) -> None:
+        self.draws, self.stored, self.table, self.measure = draws, counts, table, measure
+        self.cells, self.counts = counts["cell"].values, counts["pairs"].values
+        self.levels = counts["dof"].values
+        self._summaries: dict[tuple[int, float], tuple[np.ndarray, np.ndarray]] = {}
+
+    @cached_property
+    def scores(self) -> Scores:
+        """The standardised columns."""
+        return Scores.of(self.table, self.measure)
+
+    @cached_property
+    def parent(self) -> Parent:
+        """The parent, on as many draws as its uncertainty calls for and memory allows."""
+        wanted = np.clip(1e6 / self.counts.sum(), 200, 4000) if "beta" in self.draws else 1000
+        affordable = 60_000 / np.sqrt(self.levels[-1] + 3)
+        total = self.draws.sizes["chain"] * self.draws.sizes["draw"]
+        stride = max(1, int(total / min(wanted, affordable)))
+        return self.parent_of(self.draws.isel(draw=slice(None, None, stride)))
+
+    def parent_of(self, draws: xr.Dataset) -> Parent:
+        """The parent on these draws of the hyperparameters."""
+        if "beta" in draws:
+            return NormalParent(draws)
+        stored = self.stored
+        components = Components(stored["component_mean"].values, stored["component_sd"].values)
+        return MixtureParent(draws, components, float(stored["tail_inflation"]), self.levels[-1])
+
+    def summarize(self, r: np.ndarray, dof: np.ndarray, ci_prob: float) -> np.ndarray:
+        """The posterior mean and the interval's ends, as three rows."""
+        z, levels = fisher_z(r), self.scores.level(dof)
+        summary = np.empty((3, *z.shape))
+        for level in np.flatnonzero(np.bincount(levels.ravel())):
+            here = np.broadcast_to(levels == level, z.shape)
+            nodes, table = self._summary_table(level, ci_prob)
+            for row, values in zip(summary, table, strict=True):
+                row[here] = np.interp(z[here], nodes, values)
+        return np.tanh(summary, out=summary)
+
+    def tails(self, cells: np.ndarray, min_strength: float, batched: bool = False) -> np.ndarray:
+        """P(below -min_strength) and P(above min_strength) of cells, as side x cell.
+
+        If ``batched``, as chain x batch x side x cell.
+        """
+        levels, z = cells // CELLS, fisher_z(cells % CELLS / HALF - 1)
+        cut, chains = np.arctanh(min_strength), self.draws.sizes["chain"]
+        found = np.empty(0)
+        for level in np.unique(levels):
+            dof, here = self.levels[level], levels == level
+            near_cut = cut + np.linspace(-10, 10, 41) / np.sqrt(dof + 3)
+            nodes = np.union1d(self.parent.nodes(dof), np.clip([-near_cut, near_cut], -6, 6))
+            regions = self.parent.regions(nodes, dof, cut).transpose(2, 0, 1)
+            if batched:
+                regions = batch_means(regions.reshape(chains, -1, 3, len(nodes)))
+            else:
+                regions = regions.mean(axis=0)
+            deviates = _deviates(regions)
+            if not found.size:
+                found = np.empty((*deviates.shape[:-1], len(cells)))
+            for at in np.ndindex(deviates.shape[:-1]):
+                found[at][here] = special.ndtr(np.interp(z[here], nodes, deviates[at]))
+        return found
+
+    def _summary_table(self, level: int, ci_prob: float) -> tuple[np.ndarray, np.ndarray]:
+        if (level, ci_prob) not in self._summaries:
+            nodes = self.parent.nodes(self.levels[level])
+            grids, cdfs = self.parent.cdf(nodes, self.levels[level])
+            middles = np.tanh((grids[:, 1:] + grids[:, :-1]) / 2)
+            means = fisher_z((middles * np.diff(cdfs)).sum(axis=1) / (cdfs[:, -1] - cdfs[:, 0]))
+            ends = [(1 - ci_prob) / 2, (1 + ci_prob) / 2]
+            quantiles = [np.interp(ends, cdf, grid) for grid, cdf in zip(grids, cdfs, strict=True)]
+            self._summaries[level, ci_prob] = nodes, np.vstack([means, np.transpose(quantiles)])
+        return self._summaries[level, ci_prob]
+
+
+def _deviates(regions: np.ndarray) -> np.ndarray:
+    """The two tails as normal deviates, which are nearly linear in z and exact near 0 and 1."""
+    tails = np.maximum(regions[..., ::2, :], 1e-300)
+    rest = np.maximum(regions[..., 1:2, :] + tails[..., ::-1, :], 1e-300)
+    return np.where(tails < rest, 1, -1) * special.ndtri(np.minimum(tails, rest))

@@ -1,0 +1,1 @@
+"""Tables, networks and matrices from any fit."""

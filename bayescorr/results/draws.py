@@ -1,0 +1,55 @@
+"""Draws of chosen pairs, in ArviZ's form."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayescorr.data.labels import positions
+from bayescorr.posteriors import Posterior, posterior_of
+from bayescorr.posteriors.base import Pairs
+
+MAX_PAIRS = 10_000
+
+
+def pair_draws(fit: xr.DataTree, pairs: Any, *, random_seed: Any = 0) -> xr.DataTree:
+    """Posterior draws of some pairs, for ArviZ's summaries and plots.
+
+    Parameters
+    ----------
+    fit : DataTree
+        From either model.
+    pairs : list of (name, name), or a table with ``source`` and ``target``
+        Up to 10,000 pairs.
+    random_seed : int
+        The hierarchy draws a pair's effect when asked, given each draw of the parent.
+
+    Returns
+    -------
+    DataTree
+        A ``posterior`` group with the dimension ``pair``, holding ``correlation``, ``partial``
+        where the model has it, and for selection the entries of ``L`` and ``W``.
+    """
+    posterior = posterior_of(fit)
+    source, target = named_pairs(posterior, pairs)
+    draws = posterior.draws(source, target, np.random.default_rng(random_seed))
+    coords = {dim: fit["posterior"][dim].values for dim in ("chain", "draw")}
+    coords["pair"] = posterior.table.pair_labels(source, target)
+    variables = {name: (("chain", "draw", "pair"), values) for name, values in draws.items()}
+    return xr.DataTree.from_dict({"posterior": xr.Dataset(variables, coords)})
+
+
+def named_pairs(posterior: Posterior, pairs: Any) -> Pairs:
+    """The positions of pairs that a user named, each once."""
+    named = np.array(
+        pairs[["source", "target"]] if isinstance(pairs, pd.DataFrame) else list(pairs)
+    )
+    if not 0 < named.size <= 2 * MAX_PAIRS or named.shape[-1] != 2:
+        raise ValueError(f"Name from 1 to {MAX_PAIRS:,} pairs, as in [('GAL1', 'GAL10')].")
+    names = posterior.table.variables
+    ends = pd.DataFrame(positions(named.ravel(), names).reshape(-1, 2)).drop_duplicates()
+    source, target = ends.to_numpy().T
+    for same in source[source == target][:1]:
+        raise ValueError(f"A pair needs two variables, not {names[same]!r} twice.")
+    return source, target

@@ -1,0 +1,64 @@
+"""One correlation or covariance matrix from a fit."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import special
+
+from bayescorr.data.covariates import residuals
+from bayescorr.messages import require_memory
+from bayescorr.posteriors import Posterior, posterior_of
+from bayescorr.results.tables import chosen_columns
+
+BYTES_PER_ENTRY = 70
+
+
+def correlation_matrix(fit: xr.DataTree, *, variables: Any = None) -> pd.DataFrame:
+    """One positive definite correlation matrix.
+
+    For selection it is the posterior mean. For the hierarchy, whose means are entry by entry, it
+    is their mended matrix averaged with a cross-validated eigenvalue shrinkage.
+
+    Parameters
+    ----------
+    fit : DataTree
+        From either model.
+    variables : names, optional
+        A subset, in the order wanted.
+    """
+    posterior = posterior_of(fit)
+    return _correlation(posterior, chosen_columns(posterior, variables))
+
+
+def covariance_matrix(fit: xr.DataTree, *, variables: Any = None) -> pd.DataFrame:
+    """:func:`correlation_matrix` scaled by the variables' moderated standard deviations.
+
+    Parameters
+    ----------
+    fit, variables
+        As in :func:`correlation_matrix`.
+    """
+    posterior = posterior_of(fit)
+    columns, table = chosen_columns(posterior, variables), posterior.table
+    sd = np.sqrt(moderated_variances(table.values, table.design))[columns]
+    return _correlation(posterior, columns) * np.outer(sd, sd)
+
+
+def moderated_variances(values: np.ndarray, design: np.ndarray) -> np.ndarray:
+    """Residual variances, their logs shrunk together as far as they look alike (James-Stein)."""
+    half_dof = np.maximum((~np.isnan(values)).sum(axis=0) - design.shape[1], 1) / 2
+    variances = np.nansum(residuals(values, design) ** 2, axis=0) / (2 * half_dof)
+    logs = np.log(variances) - special.digamma(half_dof) + np.log(half_dof)
+    noise = special.polygamma(1, half_dof)
+    spread = ((logs - logs.mean()) ** 2).sum() / max(len(logs) - 3, 1e-9) - noise.mean()
+    kept = max(spread, 0) / (max(spread, 0) + noise)
+    return np.exp(logs.mean() + kept * (logs - logs.mean()) + kept * noise / 2 * (1 - kept))
+
+
+def _correlation(posterior: Posterior, columns: np.ndarray) -> pd.DataFrame:
+    what = f"A matrix of {len(columns):,} variables"
+    require_memory(BYTES_PER_ENTRY * len(columns) ** 2, what, "Choose some with variables=[...].")
+    names = posterior.table.variables[columns]
+    return pd.DataFrame(posterior.correlation(columns), names, names)

@@ -1,0 +1,54 @@
+"""Zhu and Hero's bagged ranks."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayescorr.data.labels import positions
+from bayescorr.pairwise.scores import Scores
+from bayescorr.storage import table_of
+
+
+def bagged_ranks(
+    fit: xr.DataTree, seed: str, *, size: int = 4, repeats: int = 100, random_seed: Any = 0
+) -> pd.DataFrame:
+    """How high each variable ranks as a neighbour of ``seed`` in small subsamples.
+
+    Variables are ranked by their correlation with the seed, in the direction that it has in the
+    whole table. The hierarchy keeps the order of r, so no subsample needs a fit of its own.
+
+    Parameters
+    ----------
+    fit : DataTree
+        From either model; its table, margins and covariates are used.
+    seed : str
+        The variable at the centre.
+    size, repeats : int
+        The samples in each subsample, drawn without replacement, and the number of subsamples.
+    random_seed : int
+        Seeds the subsamples.
+
+    Returns
+    -------
+    DataFrame
+        By variable, best first: ``bagged_rank``, its ``rank_sd``, and the whole table's ``rank``.
+    """
+    table = table_of(fit)
+    (at,) = positions([seed], table.variables)
+    if not 4 <= size <= len(table.samples) or repeats < 1:
+        raise ValueError(f"size must be from 4 to {len(table.samples)}, and repeats at least 1.")
+    others = np.delete(np.arange(len(table.variables)), at)
+    values, rng = Scores.of(table).values(), np.random.default_rng(random_seed)
+
+    def correlations(rows: Any) -> np.ndarray:
+        return Scores.from_values(values[rows], 0).pairs(np.full_like(others, at), others)[0]
+
+    whole = correlations(slice(None))
+    subsamples = [rng.choice(len(values), size, replace=False) for _ in range(repeats)]
+    aligned = [np.sign(whole) * correlations(np.sort(rows)) for rows in subsamples]
+    ranks = pd.DataFrame([np.abs(whole), *aligned], columns=table.variables[others])
+    ranks = ranks.rename_axis(columns="variable").rank(axis=1, ascending=False)
+    found = {"bagged_rank": ranks[1:].mean(), "rank_sd": ranks[1:].std(), "rank": ranks.iloc[0]}
+    return pd.DataFrame(found).sort_values("bagged_rank")

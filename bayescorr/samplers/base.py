@@ -1,0 +1,135 @@
+"""What our step methods share: reading a model, and writing a point."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+from pymc.blocking import PointType
+from pymc.step_methods.compound import BlockedStep, Competence
+from pymc.util import get_value_vars_from_user_vars
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor import TensorVariable
+
+from bayescorr.messages import listing
+from bayescorr.models.claims import claim_of
+
+# Small graphs that run once are not worth compiling.
+INTERPRETED = pytensor.compile.Mode(linker="py", optimizer="fast_compile")
+
+
+class ClaimingStep(BlockedStep):
+    """A step method for the variables that a model builder claimed in its name."""
+
+    name: str
+    instead = "Pass step=pm.NUTS() to pm.sample instead."
+
+    def __init__(
+        self,
+        vars: Sequence[TensorVariable] | None = None,
+        *,
+        model: pm.Model | None = None,
+        rng: Any = None,
+        **unused: Any,
+    ) -> None:
+        model = pm.modelcontext(model)
+        self.vars = get_value_vars_from_user_vars(model.value_vars if vars is None else vars, model)
+        self.rng = np.random.default_rng(rng)
+        self.tune, self.steps_taken = True, 0
+        self.read_model(model, [model.values_to_rvs[value] for value in self.vars])
+
+    def read_model(self, model: pm.Model, owned: list[TensorVariable]) -> None:
+        """Take from the model what the step needs, and refuse what it would ignore."""
+        raise NotImplementedError
+
+    def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
+        """Forget the previous chain."""
+        super().setup_chain(rng, tune, draws)
+        self.tune, self.steps_taken = tune > 0, 0
+
+    @classmethod
+    def competence(cls, var: TensorVariable, has_grad: bool) -> Competence:  # type: ignore[override]
+        """Ideal for claimed variables, and of no use for others."""
+        return (
+            Competence.IDEAL if claim_of(var).get("step") == cls.name else Competence.INCOMPATIBLE
+        )
+
+    def refuse(self, reason: str) -> ValueError:
+        """The error for a model that an analytic step would get wrong."""
+        return ValueError(
+            f"{type(self).__name__} cannot sample this model: {reason}. {self.instead}"
+        )
+
+    def require_only(
+        self, model: pm.Model, owned: list[TensorVariable], expected: list[TensorVariable]
+    ) -> None:
+        """Refuse if any term but the expected ones depends on the owned variables."""
+        others = [term.name for term in dependants(model, owned) if term not in expected]
+        if others:
+            raise self.refuse(f"it would ignore {listing(others)}")
+
+    def constant(self, model: pm.Model, tensor: TensorVariable) -> np.ndarray:
+        """The value of a tensor that must not depend on any random variable."""
+        if random := parents(model, [tensor]):
+            raise self.refuse(f"it takes {listing(rv.name for rv in random)} to be known")
+        return evaluate(tensor)
+
+
+def evaluate(tensor: TensorVariable) -> np.ndarray:
+    """The value of a graph without inputs."""
+    return np.asarray(tensor.eval(mode=INTERPRETED))
+
+
+def parameters(rv: TensorVariable) -> list[TensorVariable]:
+    """The parameters of a random variable, without the axes added for broadcasting."""
+    found = list(rv.owner.op.dist_params(rv.owner))
+    for at, parameter in enumerate(found):
+        if parameter.owner and getattr(parameter.owner.op, "is_left_expand_dims", False):
+            found[at] = parameter.owner.inputs[0]
+    return found
+
+
+def parents(model: pm.Model, tensors: Iterable[TensorVariable]) -> list[TensorVariable]:
+    """The free variables on which these tensors directly depend."""
+    reached = set(ancestors(tensors, blockers=model.basic_RVs))
+    return [rv for rv in model.free_RVs if rv in reached]
+
+
+def dependants(model: pm.Model, rvs: Sequence[TensorVariable]) -> list[TensorVariable]:
+    """The random variables and potentials whose log density depends on any of ``rvs``."""
+    inputs = {rv: rv.owner.inputs for rv in model.basic_RVs} | {t: [t] for t in model.potentials}
+    return [term for term, tensors in inputs.items() if set(parents(model, tensors)) & set(rvs)]
+
+
+def reader(
+    model: pm.Model, tensors: list[TensorVariable]
+) -> Callable[[PointType], list[np.ndarray]]:
+    """A function from a point to the values of these tensors, compiled only if it must be."""
+    plain = [rv for rv in tensors if rv in model.free_RVs and model.rvs_to_transforms[rv] is None]
+    if parents(model, [tensor for tensor in tensors if tensor not in plain]):
+        outputs = model.replace_rvs_by_values(tensors)
+        return model.compile_fn(outputs, inputs=model.value_vars, on_unused_input="ignore")
+    known = [
+        model.rvs_to_values[x].name if x in plain else evaluate(model.rvs_to_values.get(x, x))
+        for x in tensors
+    ]
+    return lambda point: [point[x] if isinstance(x, str) else x for x in known]
+
+
+class Slot:
+    """Where a random variable's value stands in a point, and how it is transformed there."""
+
+    def __init__(self, model: pm.Model, rv: TensorVariable) -> None:
+        value = model.rvs_to_values[rv]
+        self.key, self.dtype = value.name, value.dtype
+        self.forward = None
+        if (transform := model.rvs_to_transforms[rv]) is not None:
+            plain = rv.type()
+            transformed = transform.forward(plain, *rv.owner.inputs)
+            self.forward = pytensor.function([plain], transformed, mode=INTERPRETED)
+
+    def entry(self, value: Any) -> PointType:
+        """The part of a point that holds this value."""
+        array = np.asarray(value, dtype=self.dtype)
+        return {self.key: array if self.forward is None else np.asarray(self.forward(array))}

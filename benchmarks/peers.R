@@ -1,0 +1,41 @@
+# The R side of the benchmarks. Matrices travel as CSV files without headers.
+#   Rscript peers.R simulate GRAPH P N EDGES SEED OUT
+#   Rscript peers.R bdgraph|mpl DATA ITERATIONS EDGE_PRIOR OUT
+#   Rscript peers.R corpcor DATA OUT
+arguments <- commandArgs(trailingOnly = TRUE)
+task <- arguments[1]
+out <- arguments[length(arguments)]
+save_matrix <- function(x, name) {
+  write.table(unclass(x), file.path(out, paste0(name, ".csv")), sep = ",", row.names = FALSE, col.names = FALSE)
+}
+
+if (task == "simulate") {
+  numbers <- as.integer(arguments[3:6])
+  set.seed(numbers[4])
+  size <- if (arguments[2] %in% c("random", "cluster")) numbers[3]
+  if (arguments[2] == "cluster") size <- rep(size / 5, 5)
+  truth <- BDgraph::bdgraph.sim(p = numbers[1], n = numbers[2], graph = arguments[2], size = size, class = 5)
+  shuffle <- sample(numbers[1])
+  save_matrix(truth$data[, shuffle], "data")
+  save_matrix(truth$G[shuffle, shuffle], "graph")
+  save_matrix(truth$sigma[shuffle, shuffle], "covariance")
+  quit()
+}
+
+data <- scale(as.matrix(read.csv(arguments[2], header = FALSE)))
+invisible(loadNamespace(if (task == "corpcor") "corpcor" else "BDgraph"))
+set.seed(1)
+start <- proc.time()
+if (task == "corpcor") {
+  correlation <- corpcor::cor.shrink(data, verbose = FALSE)
+  score <- abs(corpcor::cor2pcor(correlation))
+} else {
+  sampler <- if (task == "mpl") BDgraph::bdgraph.mpl else BDgraph::bdgraph
+  fit <- sampler(data, iter = as.integer(arguments[3]), g.prior = as.numeric(arguments[4]), cores = 1, verbose = FALSE)
+  score <- unclass(fit$p_links)
+  score <- pmax(score, t(score))
+  correlation <- if (task == "bdgraph") cov2cor(solve(fit$K_hat))
+}
+save_matrix(sum((proc.time() - start)[1:2]), "seconds")
+save_matrix(score, "score")
+if (!is.null(correlation)) save_matrix(correlation, "correlation")
