@@ -23,6 +23,11 @@ def stamp(fit: xr.DataTree, table: Table, **settings: Any) -> xr.DataTree:
     return fit
 
 
+def with_groups(fit: xr.DataTree, **groups: xr.Dataset) -> xr.DataTree:
+    """A copy of a fit with these groups added or replaced."""
+    return fit.assign({name: xr.DataTree(group) for name, group in groups.items()})
+
+
 def settings_of(fit: xr.DataTree) -> dict[str, Any]:
     """The model and the keywords that made a fit."""
     if not isinstance(fit, xr.DataTree) or "bayescorr_format" not in fit.attrs:

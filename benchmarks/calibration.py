@@ -1,6 +1,8 @@
 """Coverage, false share, power and MSE of both parents beside Pearson.
 
 python benchmarks/calibration.py [--tables 10] [--part main|noise|sizes|partial|margins]
+
+"false share" is the mean over tables, which is what an FDR bounds; "pooled" counts all their edges.
 """
 
 import argparse
@@ -26,6 +28,8 @@ def score(table: pd.DataFrame, found: np.ndarray, truth: np.ndarray, r: np.ndarr
         "coverage": covered.mean(),
         "top 1%": covered[np.abs(r) >= np.quantile(np.abs(r), 0.99)].mean(),
         "false share": 1 - right.sum() / found.sum() if found.any() else 0.0,
+        "edges": found.sum(),
+        "false": found.sum() - right.sum(),
         "power": right.sum() / strong if strong else np.nan,
         "any edge": found.any(),
         "MSE": np.mean((estimate - truth) ** 2),
@@ -118,4 +122,5 @@ if __name__ == "__main__":
         for row in one_table(generator, n, p, seed, *rest)
     ]
     means = pd.DataFrame(rows).groupby(["margins", "data", "p", "N", "method"], sort=False).mean()
+    means.insert(3, "pooled", means.pop("false") / means.pop("edges"))
     print(means.to_string(float_format="{:.3f}".format, formatters={"MSE": "{:.2e}".format}))

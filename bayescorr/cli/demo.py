@@ -10,7 +10,7 @@ from bayescorr.cli.analysis import quiet_fit, write_results
 from bayescorr.posteriors import posterior_of
 from bayescorr.results.tables import Query
 
-SAMPLES = 100
+SAMPLES = 200
 BYSTANDERS = 12
 # Each variable's cause, and their correlation.
 PATHWAY = {

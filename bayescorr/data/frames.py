@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from bayescorr.data.labels import as_labels
-from bayescorr.messages import listing
+from bayescorr.messages import listing, require_memory
 
 
 def as_frame(data: Any) -> pd.DataFrame:
     """A data frame with string labels from a DataFrame, array, DataArray or AnnData."""
     if isinstance(data, str | PathLike):
         raise ValueError(f"Expected a table, not a path: pass read_table({str(data)!r}).")
-    if hasattr(data, "to_df"):
-        data = data.to_df()
+    if hasattr(data, "obs_names"):
+        data = anndata_frame(data)
     if np.ndim(data) != 2:
         raise ValueError(
             f"The data must be a table with samples in rows and variables in columns, "
@@ -27,6 +28,17 @@ def as_frame(data: Any) -> pd.DataFrame:
         repeated = frame.columns[frame.columns.duplicated()].unique()
         raise ValueError(f"Duplicate variable names: {listing(repeated)}. Rename or drop them.")
     return frame
+
+
+def anndata_frame(data: Any) -> pd.DataFrame:
+    """The ``X`` of an AnnData, dense."""
+    if data.X is None:
+        raise ValueError("The AnnData has no X. Set it to the layer that you want to fit.")
+    what = f"A dense table of {data.n_obs:,} x {data.n_vars:,}"
+    require_memory(8 * data.n_obs * data.n_vars, what, "Choose fewer cells or genes first.")
+    values = data.X[:]
+    dense = values.toarray() if sparse.issparse(values) else np.asarray(values)
+    return pd.DataFrame(dense, data.obs_names, data.var_names)
 
 
 def as_numbers(frame: pd.DataFrame) -> np.ndarray:

@@ -66,9 +66,10 @@ def _find_header(rows: Iterator[Row]) -> tuple[list[str], Iterator[Row]]:
     filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in head]
     typical = np.median(filled[len(filled) // 2 :])
     for at, (_, cells) in enumerate(head[:-1]):
-        words_follow = not any(map(_is_number, head[at + 1][1]))
-        narrow = filled[at] < 0.6 * typical or (words_follow and filled[at] < filled[at + 1])
-        comment = cells[0].startswith("#") and (words_follow or len(cells) < typical - 1)
+        numeric = np.mean([_is_number(cell) for cell in head[at + 1][1]])
+        fuller = filled[at + 1] > filled[at] + (not cells[0].strip())
+        narrow = filled[at] < min(0.6 * typical, typical - 1) or (numeric == 0 and fuller)
+        comment = cells[0].startswith("#") and (numeric < 0.5 or len(cells) < typical - 1)
         if not narrow and not comment:
             break
     (line, cells), body = head[at], head[at + 1 :]

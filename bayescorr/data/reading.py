@@ -9,17 +9,18 @@ from itertools import chain, islice, takewhile
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 from zipfile import BadZipFile
 
 import pandas as pd
 
+from bayescorr.data.frames import anndata_frame
 from bayescorr.data.grid import LOOKS_NUMERIC, Row, frame_from_rows
 from bayescorr.data.labels import as_labels, kept_apart
 from bayescorr.data.orientation import is_label_column, samples_in_rows
 from bayescorr.messages import listing, require_choice, warn
 
 HEAD = 300
-SPREADSHEETS = {".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"}
 
 
 def read_table(
@@ -64,14 +65,16 @@ def read_table(
 def _read(path: Path, variables: str | None, sheet: str | None) -> pd.DataFrame:
     suffix = path.suffix.lower()
     if suffix == ".h5ad":
-        frame = import_extra("anndata", "h5ad").read_h5ad(path).to_df()
+        frame = anndata_frame(import_extra("anndata", "h5ad").read_h5ad(path))
         return frame.T if variables == "rows" else frame
     if suffix in {".parquet", ".pq"}:
         frame = pd.read_parquet(path)
         if isinstance(frame.index, pd.RangeIndex) and is_label_column(frame.iloc[:, 0]):
             frame = frame.set_index(frame.columns[0])
         return samples_in_rows(frame, variables)
-    if suffix in SPREADSHEETS:
+    if suffix in {".xls", ".xlsb", ".ods"} and path.read_bytes()[:2] in (b"\xd0\xcf", b"PK"):
+        raise ValueError("this kind of workbook cannot be read. Save it as .xlsx or CSV.")
+    if suffix in {".xlsx", ".xlsm"}:
         return samples_in_rows(frame_from_rows(_sheet_rows(path, sheet), ""), variables)
     opener = gzip.open if suffix == ".gz" else open
     with opener(path, "rt", encoding="utf-8-sig", newline="") as lines:
@@ -133,17 +136,18 @@ def _gct_rows(lines: Iterator[str]) -> Iterator[Row]:
 
 
 def _sheet_rows(path: Path, sheet: str | None) -> Iterator[Row]:
-    calamine = import_extra("python_calamine", "excel")
-    try:
-        sheets = pd.read_excel(
-            path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="calamine"
-        )
-    except calamine.CalamineError as error:
-        raise ValueError(f"it is not a readable workbook ({error}).") from None
-    names = [name for name, cells in sheets.items() if min(cells.shape) > 1]
+    book = import_extra("openpyxl", "excel").load_workbook(path, data_only=True)
+    names = [x.title for x in book.worksheets if min(x.max_row, x.max_column) > 1]
     if sheet not in names and (sheet is not None or len(names) != 1):
         raise ValueError(f"choose a table with sheet= (--sheet) from: {listing(names) or 'none'}.")
-    return enumerate(sheets[sheet or names[0]].to_numpy().tolist(), start=1)
+    return enumerate(([_shown(cell) for cell in row] for row in book[sheet or names[0]]), start=1)
+
+
+def _shown(cell: Any) -> str:
+    """A gene that Excel has turned into a date keeps the name that it shows, such as 1-Mar."""
+    if cell.is_date and cell.value and cell.number_format in ("d-mmm", "dd-mmm"):
+        return f"{cell.value.day}-{cell.value:%b}"
+    return "" if cell.value is None else str(cell.value)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -23,7 +23,7 @@ from bayescorr.posteriors import posterior_of
 from bayescorr.posteriors.hierarchy import HierarchyPosterior
 from bayescorr.posteriors.rows import means_and_sds
 from bayescorr.posteriors.selection import SelectionPosterior
-from bayescorr.storage import settings_of, table_of
+from bayescorr.storage import settings_of, table_of, with_groups
 
 PREDICTED_PAIRS = 5_000
 MAX_PRIOR_VARIABLES = 200
@@ -90,7 +90,7 @@ def prior_predictive(
         model = parent_model(summary, settings["parent"], **priors)
         names = [rv.name for rv in model.free_RVs]
         prior = pm.sample_prior_predictive(draws, model, names, rng)["prior"].to_dataset()
-        return _with_z(posterior, "prior_predictive", prior, rng).assign(prior=prior)
+        return with_groups(_with_z(posterior, "prior_predictive", prior, rng), prior=prior)
 
     p = len(table.variables)
     if settings["model"] != "selection" or p > MAX_PRIOR_VARIABLES:
@@ -109,7 +109,7 @@ def prior_predictive(
     prior = pm.sample_prior_predictive(draws, model, random_seed=rng)["prior"].to_dataset()
     factors = iter(prior["L"].values[0])
     prior = prior.drop_dims([dim for dim in prior.dims if str(dim).startswith("L_")])
-    return _with_x(fit, "prior_predictive", prior, factors, rng).assign(prior=prior)
+    return with_groups(_with_x(fit, "prior_predictive", prior, factors, rng), prior=prior)
 
 
 def _with_z(
@@ -166,4 +166,4 @@ def _with_group(
     coords = {dim: draws[dim].values for dim in ("chain", "draw")} | dict(observed.coords)
     values = replicates.reshape(draws.sizes["chain"], draws.sizes["draw"], *observed.shape)
     predicted = xr.DataArray(values, coords, ("chain", "draw", *observed.dims), name=observed.name)
-    return fit.assign({group: predicted.to_dataset(), "observed_data": observed.to_dataset()})
+    return with_groups(fit, observed_data=observed.to_dataset(), **{group: predicted.to_dataset()})

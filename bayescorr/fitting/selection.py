@@ -138,7 +138,8 @@ def with_factors(
 ) -> xr.DataTree:
     """Make a fit of a trace and its draws of L."""
     trace["factor"] = stored_factors(factors)
-    work = table.values.size + (np.isnan(table.values).sum(axis=1) ** 3).sum() / 30
+    gaps, p = np.isnan(table.values).sum(axis=1), len(table.variables)
+    work = table.values.size + ((gaps**3 + gaps * p).sum() + gaps.any() * p**3 / 10) / 20
     if (
         table.marginals == "normal"
         and work * trace["factor"]["entries"].size < MAX_LOG_LIKELIHOOD_WORK

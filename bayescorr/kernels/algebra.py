@@ -33,10 +33,12 @@ def eliminate(block: np.ndarray, size: int) -> None:
 @inner_kernel
 def log_determinant(block: np.ndarray, size: int) -> float:
     """The log determinant of an eliminated block."""
-    total = 0.0
+    total, product = 0.0, 1.0
     for at in range(size):
-        total += math.log(block[at, at])
-    return total
+        product *= block[at, at]
+        if not 1e-100 < product < 1e100:
+            total, product = total + math.log(product), 1.0
+    return total + math.log(product)
 
 
 @inner_kernel

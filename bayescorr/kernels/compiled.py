@@ -24,5 +24,10 @@ def inner_kernel[F: Callable[..., object]](function: F) -> F:
 
     It does without numba's reference counts, which would cost more than a small move itself.
     """
-    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    options = {
+        "_nrt": False,
+        "forceinline": True,
+        "no_cpython_wrapper": True,
+        "no_cfunc_wrapper": True,
+    }
     return cast(F, numba.njit(**options, **_OPTIONS)(function))

@@ -21,14 +21,17 @@ class Loadings(NamedTuple):
     order: np.ndarray  # parents before children
     waiting: np.ndarray
     spread: np.ndarray  # one variable's weights in full; zero between uses
+    dense: np.ndarray  # all of Sigma, which for few variables is quicker; otherwise 0 x 0
 
     @classmethod
-    def empty(cls, p: int) -> Self:
+    def empty(cls, p: int, dense: bool = False) -> Self:
         """Room for the densest graph, of which a sparse one touches little."""
         start, stop, order, waiting = np.zeros((4, p), np.int64)
         room = p * (p + 1) // 2 + 1
-        ancestor = np.zeros(room, np.uint32)
-        return cls(start, stop, ancestor, np.zeros(room), np.zeros(p), order, waiting, np.zeros(p))
+        ancestor, weight = np.zeros(room, np.uint32), np.zeros(room)
+        variance, spread = np.zeros((2, p))
+        matrix = np.zeros((p, p) if dense else (0, 0))
+        return cls(start, stop, ancestor, weight, variance, order, waiting, spread, matrix)
 
 
 @inner_kernel
@@ -42,13 +45,35 @@ def trace_loadings(graph: Graph, loadings: Loadings) -> None:
             ready += 1
     for place in range(len(order)):
         variable = order[place]
-        used = _load_variable(graph, loadings, variable, used)
+        if len(loadings.dense):
+            _fill_row(graph, loadings, variable, place)
+        else:
+            used = _load_variable(graph, loadings, variable, used)
         for at in range(graph.brood[variable]):
             child = graph.children[variable, at]
             loadings.waiting[child] -= 1
             if loadings.waiting[child] == 0:
                 order[ready] = child
                 ready += 1
+
+
+@inner_kernel
+def _fill_row(graph: Graph, loadings: Loadings, variable: int, place: int) -> None:
+    """Whole rows are quickest; the entries of variables still to come are rewritten by them."""
+    dense, row = loadings.dense, loadings.spread
+    for at in range(graph.size[variable]):
+        above, slope = dense[graph.parents[variable, at]], graph.slopes[variable, at]
+        for other in range(len(row)):
+            row[other] += slope * above[other]
+    variance = graph.noise[variable]
+    for at in range(graph.size[variable]):
+        variance += graph.slopes[variable, at] * row[graph.parents[variable, at]]
+    for earlier in range(place):
+        other = np.uint64(loadings.order[earlier])
+        dense[other, variable] = dense[variable, other] = row[other]
+    for other in range(len(row)):
+        row[other] = 0
+    dense[variable, variable] = loadings.variance[variable] = variance
 
 
 @inner_kernel
@@ -97,7 +122,10 @@ def covariance_block(
     """The lower triangle of the members' covariance."""
     for row in range(count):
         block[row, row] = loadings.variance[members[row]]
-        if row:
+        if len(loadings.dense):
+            for column in range(row):
+                block[row, column] = loadings.dense[members[row], members[column]]
+        elif row:
             spread_out(loadings, members[row], 1.0)
             for column in range(row):
                 block[row, column] = covariance_with(loadings, members[column])

@@ -1,9 +1,11 @@
 """From stored draws of L to the correlations and partial correlations of chosen pairs."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from bayescorr.kernels.algebra import eliminate, log_determinant
 from bayescorr.kernels.compiled import inner_kernel, kernel
 from bayescorr.kernels.covariance import Loadings, covariance_with, spread_out, trace_loadings
 from bayescorr.kernels.graph import Graph
@@ -51,6 +53,51 @@ def mean_correlation(
                 total[a, b] += covariance_with(loadings, columns[b])
             spread_out(loadings, columns[a], 0.0)
     return (total + total.T) / draws + np.eye(len(columns))
+
+
+@kernel
+def row_log_densities(
+    factors: Factors, draw: int, values: np.ndarray, mean: np.ndarray, sd: np.ndarray
+) -> np.ndarray:
+    """The log density of each sample's observed cells. The arrays are variable x sample."""
+    p, n = values.shape
+    standard, noise, found = np.empty((p, n)), np.zeros((p, n)), np.zeros(n)
+    for j in range(p):
+        log_sd = math.log(sd[j] * math.sqrt(2 * math.pi))
+        for s in range(n):
+            missing = np.isnan(values[j, s])
+            standard[j, s] = 0.0 if missing else (values[j, s] - mean[j, s]) / sd[j]
+            found[s] -= 0.0 if missing else log_sd
+    log_diagonal = 0.0
+    for at in range(factors.starts[draw], factors.starts[draw + 1]):
+        i, j, value = factors.row[at], factors.column[at], factors.value[at]
+        log_diagonal += math.log(value) if i == j else 0.0
+        for s in range(n):
+            noise[j, s] += value * standard[i, s]
+    for j in range(p):
+        for s in range(n):
+            found[s] += log_diagonal / p - 0.5 * noise[j, s] ** 2
+    return found
+
+
+@kernel
+def missing_cell_terms(factor: np.ndarray, standard: np.ndarray) -> np.ndarray:
+    """What integrating out each sample's missing cells adds to its log density at their means."""
+    precision = factor @ factor.T
+    found, block = np.zeros(len(standard)), np.empty((len(factor) + 1, len(factor) + 1))
+    for s, row in enumerate(standard):
+        gaps = np.flatnonzero(np.isnan(row))
+        for a, i in enumerate(gaps):
+            for b in range(a + 1):
+                block[a, b] = precision[i, gaps[b]]
+            block[len(gaps), a] = 0.0
+            for j in range(len(row)):
+                block[len(gaps), a] += 0.0 if np.isnan(row[j]) else precision[i, j] * row[j]
+        eliminate(block, len(gaps) + 1)
+        for a in range(len(gaps)):
+            found[s] += 0.5 * block[len(gaps), a] ** 2 * block[a, a]
+        found[s] -= 0.5 * log_determinant(block, len(gaps))
+    return found
 
 
 @inner_kernel

@@ -6,6 +6,7 @@ with too many parents for the data scores NaN, which freezes it for the moves on
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from scipy import special
@@ -18,7 +19,7 @@ from bayescorr.kernels.algebra import (
     log_determinant,
     quadratic_form,
 )
-from bayescorr.kernels.chain import Target
+from bayescorr.kernels.chain import Scratch, Target
 from bayescorr.kernels.compiled import inner_kernel
 from bayescorr.kernels.graph import Graph
 
@@ -26,6 +27,7 @@ KNOTS = 32
 MOST_PARENTS = 200
 
 
+@lru_cache(maxsize=128)
 def evidence_table(p: int, dof: float, eta: float) -> np.ndarray:
     """The log evidence less its main term, by number of parents and 1 - R^2.
 
@@ -33,9 +35,9 @@ def evidence_table(p: int, dof: float, eta: float) -> np.ndarray:
     """
     size = np.arange(max(min(p - 1, int(dof) - 2, MOST_PARENTS), 0) + 1)[:, None, None]
     rest = np.maximum(np.linspace(0, 1, KNOTS + 1), 1e-3)[:, None]
-    log_g = np.linspace(-8, 20, 281)
+    log_g = np.arange(-8, 18, 0.2)
     g = np.exp(log_g)
-    prior = -eta * (log_g + np.log(2)) - 0.5 / g - special.gammaln(eta) + np.log(0.1)
+    prior = -eta * (log_g + np.log(2)) - 0.5 / g - special.gammaln(eta) + np.log(0.2)
     fit = -dof / 2 * np.log((1 + dof * g * rest) / (1 + dof * g)) - size / 2 * np.log1p(dof * g)
     main = -(dof - size - 2 * eta) / 2 * np.log(rest)
     return special.logsumexp(prior + fit - main, axis=2)
@@ -64,19 +66,78 @@ def score(target: Target, child: int, members: np.ndarray, count: int, block: np
 
 @inner_kernel
 def draw_column(
-    rng: np.random.Generator, target: Target, graph: Graph, child: int, block: np.ndarray
+    rng: np.random.Generator, target: Target, graph: Graph, work: Scratch, child: int, fresh: float
 ) -> None:
-    """Draw a column's slopes and noise from the conjugate posterior at a plug-in g."""
-    count, slopes = graph.size[child], graph.slopes[child]
+    """Move a column's slopes and noise to its new parents, reversibly for their conjugate posterior.
+
+    That posterior makes them from a chi-square and from normal errors of the cross-products with
+    the parents. All but the share ``fresh`` of these is carried over from the saved parents, so
+    that Sigma, on which the other columns' priors depend, changes as little as it can.
+    """
+    count, slopes, block, errors = (
+        graph.size[child],
+        graph.slopes[child],
+        work.block,
+        work.numbers[1],
+    )
+    chi_square = rng.chisquare(fresh * target.dof)
+    if fresh < 1:
+        left = rng.chisquare((1 - fresh) * target.dof)
+        share = left / (left + rng.chisquare(fresh * target.dof))
+        chi_square += share * _recover_errors(rng, target, graph, work, child)
     score(target, child, graph.parents[child], count, block)
-    g = _plug_in_g(target, count, block[count, count])
-    kept = g / (1 + g)
-    noise = target.dof * (1 - kept * (1 - block[count, count])) / rng.chisquare(target.dof)
+    kept, misfit = _shrinkage(target, count, block[count, count])
+    graph.noise[child] = misfit / chi_square
+    sd = math.sqrt(kept * graph.noise[child] / target.dof)
     for at in range(count):
-        sd = math.sqrt(kept * noise / (target.dof * block[at, at]))
-        slopes[at] = kept * block[count, at] + sd * rng.standard_normal()
+        slopes[at] = errors[graph.parents[child, at]] if fresh < 1 else 0.0
+        for before in range(at):
+            slopes[at] -= block[at, before] * slopes[before]
+    for at in range(count):
+        new = math.sqrt(fresh * block[at, at]) * rng.standard_normal()
+        error = (math.sqrt(1 - fresh) * slopes[at] + new) / block[at, at]
+        slopes[at] = kept * block[count, at] + sd * error
     back_substitute(block, count, slopes)
-    graph.noise[child] = noise
+
+
+@inner_kernel
+def _recover_errors(
+    rng: np.random.Generator, target: Target, graph: Graph, work: Scratch, child: int
+) -> float:
+    """The chi-square behind the saved column. Its errors are extended to the new parents."""
+    old, count = work.saved_parents[child], work.saved_size[child]
+    block, both, errors, white = work.block, work.members[0], work.numbers[1], work.numbers[2]
+    score(target, child, old, count, block)
+    kept, misfit = _shrinkage(target, count, block[count, count])
+    sd = math.sqrt(kept * graph.noise[child] / target.dof)
+    for at in range(count):
+        both[at], slope = old[at], graph.slopes[child, at]
+        for after in range(at + 1, count):
+            slope += block[after, at] * graph.slopes[child, after]
+        white[at] = (slope - kept * block[count, at]) * block[at, at] / sd
+    size = count
+    for at in range(graph.size[child]):
+        both[size], seen = graph.parents[child, at], False
+        for before in range(count):
+            seen |= old[before] == both[size]
+        size += not seen
+    if size > count:
+        gather(target.correlation, both, size - 1, both[size - 1], block)
+        eliminate(block, size)
+    for at in range(size):
+        if at >= count:
+            white[at] = math.sqrt(block[at, at]) * rng.standard_normal()
+        errors[both[at]] = white[at]
+        for before in range(at):
+            errors[both[at]] += block[at, before] * white[before]
+    return misfit / graph.noise[child]
+
+
+@inner_kernel
+def _shrinkage(target: Target, count: int, rest: float) -> tuple[float, float]:
+    """The share of the least-squares slopes that is kept, and the sum of squares left."""
+    g = _plug_in_g(target, count, rest)
+    return g / (1 + g), target.dof * (1 + g * rest) / (1 + g)
 
 
 @inner_kernel

@@ -38,6 +38,7 @@ class Schedule(NamedTuple):
 
     batches: int
     batch_moves: int
+    fresh: float  # how much of its randomness a changed column draws anew
     column_moves: int
     free_pairs: int  # the pairs that psi governs, or -1 to leave psi as it is
     tuning: bool
@@ -104,7 +105,7 @@ def _batch(
             for at in range(work.saved_size[j]):
                 saved_slopes[used + at] = graph.slopes[j, at]
             used += work.saved_size[j]
-            draw_column(rng, target, graph, j, work.block)
+            draw_column(rng, target, graph, work, j, schedule.fresh)
             log_ratio += excess(target, j, graph.parents[j], graph.size[j], graph, work.block)
     proposed = column_priors(graph, loadings, target.eta, work.block, terms)
     work.tally[chain.BATCH, 0] += 1

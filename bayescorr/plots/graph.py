@@ -57,7 +57,7 @@ def network(
     fit, min_strength, fdr
         As in :func:`bayescorr.edges`.
     max_edges : int
-        Of more edges than this, the most probable are drawn.
+        Of more edges than this, each variable's most probable few are drawn.
     labels : int, optional
         How many of the most connected variables to name: by default all up to 50, or else 20.
     ax : Axes, optional
@@ -88,10 +88,11 @@ def network(
     ax.set_aspect("equal", "datalim")
     ax.margins(0.07)
 
-    shown = "" if len(table) == query.edge_count else f"The {len(table):,} most probable of "
+    shown = "" if len(table) == query.edge_count else f"{len(table):,} of "
     total = len(query.posterior.table.variables)
     title = f"{shown}{query.edge_count:,} edge(s), joining {len(nodes):,} of {total:,} variables"
-    ax.set_title(f"{title}\n{rule}", fontsize="medium")
+    note = "; each variable's most probable are shown" if shown else ""
+    ax.set_title(f"{title}\n{rule}{note}", fontsize="medium")
     _legend(ax)
     _label(
         ax, nodes, (len(nodes) if len(nodes) <= ALL_LABELLED else 20) if labels is None else labels
@@ -100,7 +101,7 @@ def network(
 
 
 def _table(query: Query, max_edges: int) -> pd.DataFrame:
-    table = query.frame(*query.top(max_edges))
+    table = query.frame(*query.thinned(query.edge_classes, max_edges))
     places = packed_layout(nx.from_pandas_edgelist(table)) if len(table) else {}
     for end in ("source", "target"):
         table[[f"{end}_x", f"{end}_y"]] = np.reshape([places[name] for name in table[end]], (-1, 2))

@@ -68,7 +68,7 @@ class HierarchyPosterior(Posterior):
         function = self.functions["correlation"]
         scores = function.scores.subset(columns)
         r, dof = scores.tile(slice(None), slice(None))
-        return one_matrix(function.summarize(r, np.asarray(dof), 0.95)[0], scores.values())
+        return one_matrix(function.summarize(r, np.asarray(dof), 0.95)[0], r, scores.values())
 
     def monitored(self) -> xr.Dataset:
         draws = self.function.draws

@@ -7,29 +7,36 @@ FOLDS = 20
 LEAST_EIGENVALUE = 1e-6
 
 
-def one_matrix(means: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Average the posterior means with a cross-validated eigenvalue shrinkage of the samples.
+def one_matrix(means: np.ndarray, r: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Average the posterior means with a cross-validated eigenvalue shrinkage of ``r``.
 
-    The means know which entries are zero, but need not be positive definite; the eigenvalues know
-    that all pairs share a few samples. The means' spectrum is first raised to the held-out floor.
+    The means know which entries are zero; the eigenvalues know that all pairs share a few samples.
+    The average's spectrum is then raised to the least variance seen in held-out samples.
     """
+    if len(means) < 2:
+        return np.eye(len(means))
+    values = np.nan_to_num(values)
     shrunk, floor = shrunk_correlation(values)
-    np.fill_diagonal(means, 1)
-    spectrum, vectors = np.linalg.eigh(means)
-    mended = _unit_diagonal((vectors * np.maximum(spectrum, floor)) @ vectors.T)
-    return (mended + shrunk) / 2
+    # Ties and missing cells make the products of the values a fraction of r.
+    products = _unit_diagonal(values.T @ values)
+    np.fill_diagonal(r, 0)
+    fraction = np.clip(np.vdot(products, r) / max(np.vdot(r, r), 1e-300), 0.05, 1)
+    average = (means + r + (shrunk - products) / fraction) / 2
+    np.fill_diagonal(average, 1)
+    spectrum, vectors = np.linalg.eigh(average)
+    floor = max(1 - (1 - floor) / fraction, floor * fraction**2 / 4)
+    return _unit_diagonal((vectors * np.maximum(spectrum, floor)) @ vectors.T)
 
 
 def shrunk_correlation(values: np.ndarray) -> tuple[np.ndarray, float]:
     """The sample's eigenvectors with their variance in held-out samples, and the least of those."""
-    values = np.nan_to_num(values)
     n, p = values.shape
     folds, rank = min(n, FOLDS), min(n - 1, p)
     held_out, total = np.zeros(rank), 0.0
     for fold in range(folds):
         test = np.arange(n) % folds == fold
         centre = values[~test].mean(axis=0)
-        _, vectors = _spectrum(values[~test] - centre)
+        vectors = _axes(values[~test] - centre)
         rest = (values[test] - centre) * np.sqrt((~test).sum() / ((~test).sum() + 1))
         seen = min((~test).sum() - 1, p)
         along = ((rest @ vectors[:, :seen]) ** 2).sum(axis=0)
@@ -42,14 +49,13 @@ def shrunk_correlation(values: np.ndarray) -> tuple[np.ndarray, float]:
         optimize.isotonic_regression(spectrum, weights=weights, increasing=False).x * p / total
     )
     floor = max(spectrum[-1] if p > rank else spectrum[-2], LEAST_EIGENVALUE)
-    vectors = _spectrum(values - values.mean(axis=0))[1][:, :rank]
+    vectors = _axes(values - values.mean(axis=0))[:, :rank]
     matrix = (vectors * np.maximum(spectrum[:rank] - floor, 0)) @ vectors.T + floor * np.eye(p)
     return _unit_diagonal(matrix), floor
 
 
-def _spectrum(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    _, singular, right = np.linalg.svd(values, full_matrices=False)
-    return singular, right.T
+def _axes(values: np.ndarray) -> np.ndarray:
+    return np.linalg.svd(values, full_matrices=False)[2].T
 
 
 def _unit_diagonal(matrix: np.ndarray) -> np.ndarray:

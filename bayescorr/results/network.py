@@ -9,7 +9,6 @@ import pandas as pd
 import xarray as xr
 
 from bayescorr.posteriors import posterior_of
-from bayescorr.posteriors.base import Pairs
 from bayescorr.results.tables import Query, chosen_columns
 
 MAX_GRAPH_EDGES = 3_000_000
@@ -141,7 +140,8 @@ def modules(
         share of its module's other members that it is grouped with in the drawn networks.
     """
     query = Query(posterior_of(fit), min_strength, fdr=fdr)
-    table = query.frame(*_thinned(query))
+    plausible = max(query.edge_classes, int((query.ranking.probability > 0.05).sum()))
+    table = query.frame(*query.thinned(plausible, MODULE_EDGES))
     rng = np.random.default_rng(random_seed)
     module = _communities(table[query.is_edge(table["probability"].to_numpy())], rng)
     others = module.map(module.value_counts()) - 1
@@ -152,23 +152,6 @@ def modules(
         stability += (together / others).fillna(0) / repeats
     found = pd.DataFrame({"module": module, "stability": stability}).rename_axis("variable")
     return found.sort_values(["module", "stability"], ascending=[True, False])
-
-
-def _thinned(query: Query) -> Pairs:
-    """The edges and the plausible pairs, but for those far down the lists of both their ends."""
-    ranking, p = query.ranking, len(query.posterior.table.variables)
-    classes = max(query.edge_classes, int((ranking.probability > 0.05).sum()))
-    most = max(MODULE_EDGES // p, 5) if ranking.counts[:classes].sum() > MODULE_EDGES else p
-    seen, kept = np.zeros(p, int), []
-    for source, target in ranking.batches(classes):
-        ends = pd.Series(np.column_stack([source, target]).ravel())
-        place = ends.groupby(ends).cumcount().to_numpy() + seen[ends]
-        kept.append(ends.to_numpy().reshape(-1, 2)[(place < most).reshape(-1, 2).any(axis=1)])
-        seen += np.bincount(ends, minlength=p)
-        if seen.min() >= most:
-            break
-    source, target = np.concatenate(kept).T
-    return source, target
 
 
 def _communities(table: pd.DataFrame, rng: np.random.Generator) -> pd.Series:

@@ -168,6 +168,26 @@ class Query:
         source, target = self.ranking.members(0, min(classes, self.edge_classes))
         return source[:count], target[:count]
 
+    def thinned(self, classes: int, count: int) -> Pairs:
+        """About ``count`` pairs of the first classes: each variable's most probable few.
+
+        The most probable pairs overall would all come from the densest cluster.
+        """
+        p = len(self.posterior.table.variables)
+        most = max(count // p, 2) if self.ranking.counts[:classes].sum() > count else p
+        seen, kept = np.zeros(p, int), []
+        for pairs in self.ranking.batches(classes):
+            ends = np.column_stack(pairs)
+            ends = ends[(seen[ends] < most).any(axis=1)]
+            flat = pd.Series(ends.ravel())
+            place = flat.groupby(flat).cumcount().to_numpy().reshape(-1, 2) + seen[ends]
+            kept.append(ends[(place < most).any(axis=1)])
+            seen += np.bincount(flat, minlength=p)
+            if sum(map(len, kept)) >= count:
+                break
+        source, target = np.concatenate(kept)[:count].T
+        return source, target
+
     def degrees(self) -> np.ndarray:
         """Each variable's number of edges."""
         p = len(self.posterior.table.variables)

@@ -12,7 +12,7 @@ from bayescorr.kernels.covariance import Loadings
 from bayescorr.kernels.graph import Graph, draw_rows, factor_entries, load
 from bayescorr.kernels.surrogate import evidence_table
 from bayescorr.kernels.sweep import sweep
-from bayescorr.samplers.selection.effort import Effort
+from bayescorr.samplers.selection.effort import DENSE_VARIABLES, Effort
 from bayescorr.samplers.selection.site import Site
 
 ANNEALING_STEPS = 40
@@ -36,7 +36,7 @@ class ConjugateUpdate:
         """Begin from a random order, and let the data in gradually to find a good pattern."""
         site, p = self.site, self.site.size
         self._summarize(point.get("latent", self.table.values))
-        self.graph, self.loadings = Graph.empty(p), Loadings.empty(p)
+        self.graph, self.loadings = Graph.empty(p), Loadings.empty(p, dense=p <= DENSE_VARIABLES)
         self.work = Scratch.empty(first_partners(self.correlation), site.tally)
         self.effort = Effort(p, self.dof, self.rounds, site.free_pairs if site.psi_key else -1)
         psi, eta, _ = site.read(point)
@@ -63,7 +63,7 @@ class ConjugateUpdate:
         sd = np.exp(point.get("log_sigma", 0.0)) / self.scale
         load(self.graph, point[site.key], np.asarray(keys, dtype=float), sd)
         target, before = self._target(psi, eta), site.tally[BATCH].copy()
-        schedule = self.effort.schedule(tuning)
+        schedule = self.effort.schedule._replace(tuning=tuning)
         log_density = sweep(rng, target, self.graph, self.work, self.loadings, schedule)
         if tuning:
             tried, accepted = site.tally[BATCH] - before

@@ -29,8 +29,8 @@ class SelectionStep(ClaimingStep):
 
     name = "selection"
     instead = (
-        "Give it only L and its order, as in pm.sample(step=SelectionStep([model['L'], "
-        "model['order']])), and PyMC will choose steps for the rest."
+        "Split the work, as in pm.sample(step=[SelectionStep([L, order, psi]), "
+        "pm.NUTS([mu, log_sigma])])."
     )
     default_tune_steps = 250
     stats_dtypes_shapes = {  # noqa: RUF012

@@ -1,0 +1,91 @@
+"""Time and peak memory as tables grow, each case in a process of its own.
+
+python benchmarks/scaling.py hierarchy|selection|samples|lkj
+"""
+
+import contextlib
+import subprocess
+import sys
+import time
+import warnings
+
+import numpy as np
+import psutil
+
+CASES = {
+    "hierarchy": [("hierarchy", 20, 200), ("hierarchy", 20, 997), ("corrcoef", 100, 20_000)]
+    + [("hierarchy", 100, p) for p in (20_000, 40_000, 60_000)],
+    "selection": [("selection", 400, p) for p in (100, 300, 1000, 3000)],
+    "samples": [("sweep", n, 100) for n in (200, 2000, 20_000)],
+    "lkj": [("ess_selection", 100, 20), ("ess_lkj", 100, 20)],
+}
+
+
+def modular(n: int, p: int) -> np.ndarray:
+    """Half of the variables are in modules of 50."""
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(n, p))
+    values[:, : p // 2] += 1.5 * rng.normal(size=(n, p // 100 + 1))[:, np.arange(p // 2) // 50]
+    return values
+
+
+def sparse(n: int, p: int) -> np.ndarray:
+    """A random network with as many edges as variables."""
+    rng = np.random.default_rng(0)
+    precision = np.zeros((p, p))
+    precision[*rng.integers(p, size=(2, p))] = rng.choice([-1, 1], p) * rng.uniform(0.5, 1, p)
+    precision += precision.T
+    np.fill_diagonal(precision, np.abs(precision).sum(axis=1) + 0.5)
+    return np.linalg.solve(np.linalg.cholesky(precision).T, rng.normal(size=(p, n))).T
+
+
+def timed(kind: str, n: int, p: int) -> str:
+    if kind == "corrcoef":
+        data, start = modular(n, p), time.perf_counter()
+        np.corrcoef(data.T)
+        return f"{time.perf_counter() - start:.1f} s"
+
+    import arviz as az
+
+    import bayescorr as bc
+
+    warnings.simplefilter("ignore")
+    fit_of = {"hierarchy": bc.fit_hierarchy, "ess_lkj": bc.fit_lkj}.get(kind, bc.fit_selection)
+    data = modular(n, p) if kind == "hierarchy" else sparse(n, p)
+    keywords = {"random_seed": 1, "progressbar": False}
+    if kind not in ("hierarchy", "selection"):
+        keywords["cores"] = 1
+    bc.edges(fit_of(data[:, :20], draws=20, tune=20, chains=1, **keywords))  # Loads the kernels.
+    start = time.perf_counter()
+    fit = fit_of(data, **keywords)
+    sampling = (
+        fit["posterior"].attrs.get("sampling_time") or fit["sample_stats"].attrs["sampling_time"]
+    )
+    if kind == "sweep":
+        return f"{sampling / 3:.2f} ms a draw"
+    if kind.startswith("ess"):
+        ess = az.ess(bc.pair_draws(fit, bc.pairs(fit)), var_names="correlation")["correlation"]
+        return f"effective draws a second: least {ess.min() / sampling:.1f}, median {ess.median() / sampling:.1f}"
+    count = len(bc.edges(fit))
+    return f"{time.perf_counter() - start:.1f} s, {count:,} edges, converged: {bc.check(fit).ok}"
+
+
+def watched(case: tuple) -> str:
+    """Peak memory is that of the process and its chains together, shared pages counted once."""
+    process = psutil.Popen(
+        [sys.executable, __file__, *map(str, case)], stdout=subprocess.PIPE, text=True
+    )
+    peak = 0
+    while process.poll() is None:
+        with contextlib.suppress(psutil.Error):
+            peak = max(peak, sum(x.memory_full_info().pss for x in [process, *process.children()]))
+        time.sleep(0.5)
+    return f"{process.stdout.read().strip()}; {peak / 1e9:.2f} GB"
+
+
+if __name__ == "__main__":
+    if len(sys.argv) == 4:
+        print(timed(sys.argv[1], int(sys.argv[2]), int(sys.argv[3])))
+    else:
+        for case in CASES[sys.argv[1]]:
+            print("{} n={} p={}:".format(*case), watched(case), flush=True)
