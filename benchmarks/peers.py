@@ -1,12 +1,15 @@
 """Run other programs on one core, and keep their slow answers in ``benchmarks/results``."""
 
+import contextlib
 import hashlib
 import os
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 HERE = Path(__file__).parent
 RESULTS = HERE / "results"
@@ -20,16 +23,25 @@ def has_r_package(name: str) -> bool:
     return found and subprocess.run(command, capture_output=True).returncode == 0
 
 
+def watch(process: psutil.Popen) -> float:
+    """Wait for a process. Return the peak MB of it and its children, shared pages counted once."""
+    peak = 0
+    while process.poll() is None:
+        with contextlib.suppress(psutil.Error):
+            peak = max(peak, sum(x.memory_full_info().pss for x in [process, *process.children()]))
+        time.sleep(0.25)
+    if process.returncode:
+        raise RuntimeError(f"{' '.join(process.args)} failed")
+    return peak / 1e6
+
+
 def run(command: list[str], folder: Path, fresh: bool = False) -> dict[str, np.ndarray]:
-    """Return the matrices that ``command + [folder]`` writes, and its peak memory in MB."""
+    """Return the matrices that ``command + [folder]`` writes, and its peak memory."""
     finished = folder / "megabytes.csv"
     if fresh or not finished.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        process = subprocess.Popen([*command, str(folder)], env=ONE_CORE, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            raise RuntimeError(f"{' '.join(command)} failed")
-        finished.write_text(str(usage.ru_maxrss / 1024))
+        process = psutil.Popen([*command, str(folder)], env=ONE_CORE, stdout=subprocess.DEVNULL)
+        finished.write_text(str(watch(process)))
     return {path.stem: np.loadtxt(path, delimiter=",") for path in folder.glob("*.csv")}
 
 

@@ -3,13 +3,13 @@
 python benchmarks/scaling.py hierarchy|selection|samples|lkj
 """
 
-import contextlib
 import subprocess
 import sys
 import time
 import warnings
 
 import numpy as np
+import peers
 import psutil
 
 CASES = {
@@ -71,16 +71,10 @@ def timed(kind: str, n: int, p: int) -> str:
 
 
 def watched(case: tuple) -> str:
-    """Peak memory is that of the process and its chains together, shared pages counted once."""
-    process = psutil.Popen(
-        [sys.executable, __file__, *map(str, case)], stdout=subprocess.PIPE, text=True
-    )
-    peak = 0
-    while process.poll() is None:
-        with contextlib.suppress(psutil.Error):
-            peak = max(peak, sum(x.memory_full_info().pss for x in [process, *process.children()]))
-        time.sleep(0.5)
-    return f"{process.stdout.read().strip()}; {peak / 1e9:.2f} GB"
+    command = [sys.executable, __file__, *map(str, case)]
+    process = psutil.Popen(command, stdout=subprocess.PIPE, text=True)
+    peak = peers.watch(process)
+    return f"{process.stdout.read().strip()}; {peak / 1000:.2f} GB"
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ class Effort:
     @property
     def moves(self) -> float:
         """The budget of one draw, in units of a cheap move."""
-        sparse = self.p * np.clip(min(4 * self.p, 1e5 / self.p), 40, 80)
+        sparse = self.p * np.clip(4 * self.p, 40, 80)
         # Beyond about two links for each variable, cycles abound and mixing slows steeply.
         harder = np.clip((self.density / 1.8) ** 7, 1, max(self.p / 4, 1))
         return min(sparse * harder, max(sparse, MOST_MOVES)) / self.rounds
