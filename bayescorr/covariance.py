@@ -7,6 +7,7 @@ from sklearn.covariance import EmpiricalCovariance
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
+from bayescorr.data.covariates import standardized
 from bayescorr.data.table import MIN_SAMPLES, check_table, varying
 from bayescorr.fitting.hierarchy import sample_hierarchy
 from bayescorr.fitting.sampling import Sampling
@@ -48,16 +49,16 @@ class HierarchyCovariance(EmpiricalCovariance):
         if varies.any():
             variances[varies] = moderated_variances(values[:, varies], intercept)
             variances[~varies] = variances[varies].min()
-            matrix[np.ix_(varies, varies)] = self._correlation(values[:, varies])
+            matrix[np.ix_(varies, varies)] = self._correlation(values[:, varies], intercept)
         self.location_ = values.mean(axis=0)
         self._set_covariance(matrix * np.sqrt(np.outer(variances, variances)))
         return self
 
-    def _correlation(self, values: np.ndarray) -> np.ndarray:
+    def _correlation(self, values: np.ndarray, intercept: np.ndarray) -> np.ndarray:
         if len(values) < MIN_SAMPLES:
             return np.eye(values.shape[1])
         if values.shape[1] < 3:
-            return shrunk_correlation(values / values.std(axis=0))[0]
+            return shrunk_correlation(standardized(values, intercept), intercept)[0]
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         sampling = Sampling(100, 100, 2, 1, seed, False)
         table = check_table(values, marginals="normal")

@@ -65,7 +65,8 @@ def timed(kind: str, n: int, p: int) -> str:
         return f"{sampling / 3:.2f} ms a draw"
     if kind.startswith("ess"):
         ess = az.ess(bc.pair_draws(fit, bc.pairs(fit)), var_names="correlation")["correlation"]
-        return f"effective draws a second: least {ess.min() / sampling:.1f}, median {ess.median() / sampling:.1f}"
+        least, median = float(ess.min()) / sampling, float(ess.median()) / sampling
+        return f"effective draws a second: least {least:.1f}, median {median:.1f}"
     count = len(bc.edges(fit))
     return f"{time.perf_counter() - start:.1f} s, {count:,} edges, converged: {bc.check(fit).ok}"
 

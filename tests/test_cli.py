@@ -113,4 +113,4 @@ def test_the_demo_recovers_the_pathway(tmp_path, capsys):
     assert main(["demo", "--out", str(tmp_path)]) == 0
     said = capsys.readouterr().out
     assert "Hierarchy (converged)" in said and "Selection (converged): found 7 of 7" in said
-    assert set(path.name for path in tmp_path.iterdir()) >= FILES
+    assert {path.name for path in tmp_path.iterdir()} >= FILES

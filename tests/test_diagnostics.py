@@ -5,7 +5,16 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
-from helpers import SHORT, chain, chain_edges, edge_set, hierarchy, noise, selection
+from helpers import (
+    SHORT,
+    assert_same_mean,
+    chain,
+    chain_edges,
+    edge_set,
+    hierarchy,
+    noise,
+    selection,
+)
 from scipy import special, stats
 
 import bayescorr as bc
@@ -58,6 +67,10 @@ def test_evidence(fit):
     )
     assert edge_set(table[table["evidence"] == "present"]) >= chain_edges(8)
     assert set(table["evidence"]) == {"present", "absent", "undecided"}
+
+
+def test_most_pairs_of_a_large_sparse_table_are_absent():
+    assert (bc.evidence(selection(noise(300, 60)))["evidence"] == "absent").mean() > 0.5
 
 
 def test_the_bayes_factor_of_two_variables():
@@ -161,23 +174,31 @@ def test_loo_agrees_with_refits():
 
 
 def test_sparse_truth_prefers_selection():
-    data = chain(40, 8, rho=0.8)
+    data = chain(40, 15, rho=0.8)
     fits = {
         "selection": selection(data, draws=500),
         "independence": bc.fit_independence(data, **SHORT),
     }
-    fits["lkj"] = bc.fit_lkj(data, **SHORT | {"tune": 300})
-    np.testing.assert_allclose(np.diag(bc.correlation_matrix(fits["lkj"]), 1), 0.7, atol=0.2)
-    np.testing.assert_allclose(
-        fits["lkj"].posterior["sigma"].mean(["chain", "draw"]), data.std(), rtol=0.15
-    )
-    del fits["lkj"]
     table = bc.compare(fits | {"hierarchy": hierarchy(data)})
     assert (
         list(table.index) == ["selection", "hierarchy", "independence"]
         and table.attrs["method"] == "kfold"
     )
     az.plot_compare(table)
+
+
+def test_the_lkj_baseline_of_two_variables_is_selection_with_its_link_required():
+    data = chain(15, 2)
+    fits = {
+        "lkj": bc.fit_lkj(data, **SHORT | {"draws": 1500, "tune": 400}),
+        "link": selection(data, psi=1.0, draws=1500),
+    }
+    assert_same_mean(
+        *(bc.pair_draws(x, [("v0", "v1")]).posterior["correlation"] for x in fits.values())
+    )
+    for name in ("mu", "sigma"):
+        assert_same_mean(*(x.posterior[name].values ** 2 for x in fits.values()))
+    assert bc.compare(fits)["elpd_diff"].abs().max() < 0.5
 
 
 def test_noise_ties_selection_with_independence():

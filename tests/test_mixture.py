@@ -161,3 +161,14 @@ def test_limited_order_partial_correlations():
 def test_too_few_samples_for_full_order_points_to_selection():
     with pytest.raises(ValueError, match=r"at least 22 samples.*fit_selection"):
         hierarchy(noise(15, 20), measure="partial")
+
+
+@pytest.mark.parametrize("cuts", [(None, 0), (0, 0), (None, 1.28), (1.28, 1.28), (0, -1.28)])
+@pytest.mark.parametrize("rho", [0.8, -0.5])
+def test_the_latent_correlation_of_binary_columns_is_covered(cuts, rho):
+    data = chain(5000, 2, rho).join(noise(5000, 4, 1).iloc[:, 2:])
+    for name, cut in zip(("v0", "v1"), cuts, strict=True):
+        data[name] = data[name] if cut is None else data[name] > cut
+    row = bc.pairs(hierarchy(data), ci_prob=0.99).iloc[0]
+    assert row["correlation_low"] < rho < row["correlation_high"]
+    assert row["correlation"] == pytest.approx(rho, abs=0.1)

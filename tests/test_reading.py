@@ -1,9 +1,11 @@
 """Files as users save them."""
 
+import datetime
 import gzip
 
 import anndata
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from helpers import noise
@@ -123,6 +125,10 @@ def test_repeated_names_are_kept_apart_and_reported(tmp_path):
         (CSV + "Total,1,2,3,4\n", "line 8.*summary"),
         (TABLE.to_csv(header=False, index=False), "line 1 holds numbers"),
         ("", "no table"),
+        (CSV + "Mean,1,2,3,4\nSD,1,2,3,4\n", "line 8.*summary"),
+        ('gene\tnote\tx\ty\nA\t"foo\t1\t2\nB\tb\t3\t4\nC\t"bar\t5\t6\n', "line 2 opens a quot"),
+        ("gene,x,y\nA,1,<LOD\nB,2,<LOD\nC,3,4\n", "line 2.*'<LOD'"),
+        ("gene;x;y\nA;1.234;987\nB;850;12\nC;33;4\n", "line 2.*thousands"),
         (CSV.replace("NA", "é").encode("latin-1"), "UTF-8"),
         (TEXTS["GCT 1.2"].replace("\n4\t", "\n5\t"), "promises 5 rows"),
     ],
@@ -152,3 +158,41 @@ def test_any_names_survive_a_round_trip(tmp_path_factory, names, marks, seed):
     pd.testing.assert_frame_equal(
         read(tmp_path_factory.mktemp("t"), text), table, check_names=False, check_exact=True
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "variables", "samples"),
+    [
+        ('"","gene","x","y"\n"1","A",1.5,2\n"2","B",3,4\n', ["A", "B"], ["x", "y"]),
+        (",subject,a,b\n0,101,1.5,2\n1,102,3,4\n", ["a", "b"], ["101", "102"]),
+        ("NCBI Gene ID,x,y\n7157,1.5,2\n672,3,4\n", ["7157", "672"], ["x", "y"]),
+        ("userID,a,b\n7,1.5,2\n9,3,4\n", ["a", "b"], ["7", "9"]),
+        ("lipid,b\n7,2\n9,4\n", ["lipid", "b"], ["0", "1"]),
+        ("a,b\nN/A,2\nN/A,4\n1,5\n", ["a", "b"], ["0", "1", "2"]),
+        ("group,a\nctl,1\nctl,2\npat,3\npat,4\n", ["group", "a"], list("0123")),
+        ("batch\ttissue\ns0\tA\tliver\ns1\tB\tlung\n", ["batch", "tissue"], ["s0", "s1"]),
+        ("gene\tx\ty\nA\t8,123\t7,004\nB\t0,500\t6,250\n", ["A", "B"], ["x", "y"]),
+    ],
+)
+def test_labels_are_told_from_data(tmp_path, text, variables, samples):
+    frame = read(tmp_path, text)
+    assert (list(frame.columns), list(frame.index)) == (variables, samples)
+
+
+def test_statistics_and_tallies_never_become_data(tmp_path):
+    text = "gene,start_position,x,y,log2FoldChange,Mean\nA,9,1,2,1,1.5\n__no_feature,0,3,4,0,3.5\n"
+    with pytest.warns(bc.DataWarning):
+        assert read(tmp_path, text).to_dict() == {"A": {"x": 1, "y": 2}}
+
+
+def test_excel_dates_and_formulas(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["gene", "x", "y"], [datetime.date(2020, 3, 1), 1, 2], ["B", 3, 4], ["C", 5, 6]):
+        book.active.append(row)
+    book.active["A2"].number_format = "d-mmm"
+    book.save(tmp_path / "t.xlsx")
+    assert list(bc.read_table(tmp_path / "t.xlsx")) == ["1-Mar", "B", "C"]
+    book.active["C3"] = "=B3*2"
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(ValueError, match=r"line 3.*'=B3"):
+        bc.read_table(tmp_path / "t.xlsx")

@@ -185,3 +185,16 @@ def test_a_planted_change_is_found(fit_of):
 def test_differences_need_fits_of_one_kind(hierarchy_fit, selection_fit):
     with pytest.raises(ValueError, match="same model"):
         bc.differences(hierarchy_fit, selection_fit)
+    with pytest.raises(ValueError, match="independent"):
+        bc.differences(hierarchy_fit, hierarchy_fit)
+
+
+def test_covariates_leave_the_matrix_shrunk():
+    fit = hierarchy(noise(20, 100), covariates=noise(20, 2, 1))
+    assert np.linalg.eigvalsh(bc.correlation_matrix(fit))[0] > 0.8
+
+
+@BOTH
+def test_the_covariance_of_a_copula_fit_is_that_of_the_data(fit_of):
+    data = 1.0 * (chain(1000, 3) > 0.5)
+    np.testing.assert_allclose(bc.covariance_matrix(fit_of(data)), data.cov(), atol=0.015)

@@ -85,7 +85,7 @@ def test_edges_stream_in_order(wide_fit, name, tmp_path, monkeypatch):
     assert bc.write_edges(wide_fit, tmp_path / name) == len(expected) > 2000
     read = pd.read_csv if name.endswith("csv") else pd.read_parquet
     pd.testing.assert_frame_equal(read(tmp_path / name), expected)
-    assert os.listdir(tmp_path) == [name]
+    assert list(tmp_path.iterdir()) == [tmp_path / name]
 
 
 def test_too_many_edges_are_refused_and_the_old_file_stays(wide_fit, tmp_path, monkeypatch):

@@ -141,6 +141,11 @@ def test_bad_prior_edges(data, rows, message):
         selection(data, prior_edges=rows)
 
 
+def test_more_required_links_than_the_orders_can_mix_over_are_refused():
+    with pytest.raises(ValueError, match="'v0' has 7 links"):
+        selection(noise(6, 8), prior_edges=[("v0", f"v{k}", 1) for k in range(1, 8)])
+
+
 def test_own_prior_on_psi(data):
     fit = selection(data, psi=pm.Beta.dist(200, 800), draws=500)
     expected = (200 + fit.posterior["links"].values) / (1000 + 28)

@@ -183,8 +183,9 @@ def test_sequencing_depth_is_refused_and_can_be_removed(fit_of):
     rng = np.random.default_rng(0)
     means = rng.lognormal(4.5, 1.5, 80) * rng.uniform(0.4, 2.5, (24, 1))
     counts = rng.poisson(means * rng.gamma(10, 0.1, means.shape))
-    with pytest.raises(ValueError, match="normalize_counts"):
-        fit_of(counts)
+    for raw in (counts, counts + 0.3 * (counts % 2)):
+        with pytest.raises(ValueError, match="normalize_counts"):
+            fit_of(raw)
     with pytest.warns(bc.DataWarning, match="median count under 10"):
         normalized = bc.normalize_counts(counts)
     assert bc.edges(fit_of(normalized)).empty

@@ -15,7 +15,9 @@ from matplotlib.figure import Figure
 import bayescorr as bc
 from bayescorr.data.labels import positions
 from bayescorr.data.reading import import_extra
+from bayescorr.diagnostics.convergence import verdict_of
 from bayescorr.pairwise.blocks import Workers
+from bayescorr.plots.graph import draw_network
 from bayescorr.posteriors import posterior_of
 from bayescorr.results.export import staged, stream_edges, write_graphml
 from bayescorr.results.network import graph_of
@@ -54,7 +56,7 @@ def analyse(options: argparse.Namespace) -> None:
         posterior = posterior_of(fit, Workers(client, progressbar=True))
         query = Query(posterior, options.min_strength, fdr=options.fdr)
         written = write_results(query, options.out, options.format, client)
-        print(f"\n{bc.check(fit, min_strength=options.min_strength, fdr=options.fdr)}\n")
+        print(f"\n{verdict_of(query)}\n")
         print(f"{query.edge_count:,} edge(s) beyond {query.strength:g} at an FDR of {query.fdr:g}.")
         if query.edge_count:
             print(query.frame(*query.top(10)).to_string(index=False, float_format="{:.3f}".format))
@@ -77,7 +79,7 @@ def write_results(query: Query, out: Path, table_format: str = "csv", client: An
         graph = graph_of(query.frame(*query.top(GRAPHML_EDGES)), query.posterior.table.variables)
         write_graphml(graph, folder / "network.graphml")
         figure = Figure((9, 8), layout="constrained")
-        bc.plots.network(fit, min_strength=query.min_strength, fdr=query.fdr, ax=figure.subplots())
+        draw_network(query, figure.subplots())
         figure.savefig(folder / "network.png", dpi=150)
     said = f"Wrote edges.{table_format}, fit.nc, network.png and network.graphml to {out}."
     if query.edge_count > GRAPHML_EDGES:

@@ -37,7 +37,8 @@ def demo(out: Path | None) -> None:
     truth = loadings.T @ loadings
     direct = {frozenset((effect, cause)) for effect, (cause, _) in PATHWAY.items()}
     print(
-        f"Simulated {SAMPLES} samples x {len(names)} variables: a pathway with {len(direct)} links, and bystanders.",
+        f"Simulated {SAMPLES} samples x {len(names)} variables: "
+        f"a pathway with {len(direct)} links, and bystanders.",
         flush=True,
     )
 
@@ -81,7 +82,8 @@ def demo(out: Path | None) -> None:
         verdict = "converged" if bc.check(fit).ok else "not converged"
         right, wrong = len(found[name] & wanted), len(found[name] - wanted)
         print(
-            f"\n{name.capitalize()} ({verdict}): found {right} of {len(wanted)} true edges, and {wrong} false."
+            f"\n{name.capitalize()} ({verdict}): "
+            f"found {right} of {len(wanted)} true edges, and {wrong} false."
         )
         if out is not None:
             print(

@@ -16,7 +16,7 @@ FEWEST_SHARED = 10
 
 def refuse_collinear(table: Table) -> None:
     """Raise an error that names a dependent set of columns, if one is found."""
-    found = _duplicates(table) if not table.complete else []
+    found = _duplicates(table) if not table.complete else np.empty(0, int)
     filled = table.rows(~np.isnan(table.values).any(axis=1))
     if not len(found) and (
         table.complete or len(filled.samples) >= FEWEST_SHARED + len(table.terms)

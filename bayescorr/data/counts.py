@@ -11,10 +11,13 @@ from bayescorr.messages import listing, warn
 
 
 def refuse_raw_counts(values: np.ndarray, design: np.ndarray) -> None:
-    """Refuse whole counts of very different sizes that rise and fall together by sample."""
+    """Refuse counts of very different sizes that rise and fall together by sample."""
     filled = np.nan_to_num(values)
     n, p = values.shape
-    if p < 10 or filled.min() < 0 or filled.max() < 20 or (filled % 1).any():
+    if p < 10 or filled.min() < 0 or filled.max() < 20:
+        return
+    # The estimated counts of RSEM, salmon and kallisto are whole only in part.
+    if np.mean(filled[filled > 0] % 1 == 0) < (0.2 if p >= 50 else 0.95):
         return
     means = filled.mean(axis=0)
     low, high = np.quantile(means, [0.1, 0.9])

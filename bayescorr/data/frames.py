@@ -17,6 +17,8 @@ def as_frame(data: Any) -> pd.DataFrame:
         raise ValueError(f"Expected a table, not a path: pass read_table({str(data)!r}).")
     if hasattr(data, "obs_names"):
         data = anndata_frame(data)
+    if sparse.issparse(data):
+        data = _dense(data)
     if np.ndim(data) != 2:
         raise ValueError(
             f"The data must be a table with samples in rows and variables in columns, "
@@ -34,17 +36,22 @@ def anndata_frame(data: Any) -> pd.DataFrame:
     """The ``X`` of an AnnData, dense."""
     if data.X is None:
         raise ValueError("The AnnData has no X. Set it to the layer that you want to fit.")
-    what = f"A dense table of {data.n_obs:,} x {data.n_vars:,}"
-    require_memory(8 * data.n_obs * data.n_vars, what, "Choose fewer cells or genes first.")
-    values = data.X[:]
-    dense = values.toarray() if sparse.issparse(values) else np.asarray(values)
-    return pd.DataFrame(dense, data.obs_names, data.var_names)
+    return pd.DataFrame(_dense(data.X[:]), data.obs_names, data.var_names)
+
+
+def _dense(values: Any) -> np.ndarray:
+    if not sparse.issparse(values):
+        return np.asarray(values)
+    what = f"A dense table of {values.shape[0]:,} x {values.shape[-1]:,}"
+    require_memory(8 * np.prod(values.shape), what, "Choose fewer samples or variables first.")
+    return values.toarray()
 
 
 def as_numbers(frame: pd.DataFrame) -> np.ndarray:
     """The cells as floats, with NaN where one is missing."""
-    odd = frame.columns[[dtype.kind not in "biuf" for dtype in frame.dtypes]]
-    frame = frame.assign(**{name: _column_numbers(frame[name]) for name in odd})
+    frame = frame.copy(deep=False)
+    for at in np.flatnonzero([dtype.kind not in "biuf" for dtype in frame.dtypes]):
+        frame.isetitem(at, _column_numbers(frame.iloc[:, at]).array)
     values = np.array(frame.to_numpy(dtype=float, na_value=np.nan), order="C")
     for row, column in np.argwhere(np.isinf(values))[:1]:
         raise ValueError(

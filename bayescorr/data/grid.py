@@ -9,7 +9,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayescorr.data.orientation import is_annotation, is_label_column
+from bayescorr.data.orientation import (
+    MISSING,
+    is_annotation,
+    is_label_column,
+    is_row_count,
+    is_summary,
+)
 
 type Row = tuple[int, list[str]]
 
@@ -17,8 +23,7 @@ NUMBER = r"[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[iI]nf(inity)?)"
 COMMA_NUMBER = r"[+-]?\d*,\d+([eE][+-]?\d+)?"
 THOUSANDS = r"[+-]?[1-9]\d{0,2},\d{3}"
 LOOKS_NUMERIC = re.compile(f"{NUMBER}|{COMMA_NUMBER}")
-MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"]
-SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
+NUMBER_LIKE = r"[<>].*|[$€£]?[+-]?\d[\d.,' ]*%?"
 
 
 def frame_from_rows(rows: Iterator[Row], delimiter: str) -> pd.DataFrame:
@@ -30,31 +35,40 @@ def frame_from_rows(rows: Iterator[Row], delimiter: str) -> pd.DataFrame:
     blank = _flags(pc.equal(cells, "")).reshape(-1, width).all(axis=0)
     used = [k for k in range(width) if header[k] or not blank[k]]
 
-    first = cells.take(grid[:, used[0]]).to_pandas().rename(header[used[0]])
-    labelled = is_label_column(first)
-    index = pd.Index(first) if labelled else pd.RangeIndex(len(lines))
-    if labelled and first.iloc[-1].casefold() in SUMMARIES:
-        raise ValueError(f"line {lines[-1]} ({first.iloc[-1]!r}) is a summary row. Remove it.")
+    def column(k: int) -> pd.Series:
+        return cells.take(grid[:, k]).to_pandas().rename(header[k])
+
+    if len(used) > 2 and is_row_count(column(used[0])) and is_label_column(column(used[1])):
+        used = used[1:]  # R and pandas number the rows, beside the table's own labels.
+    labelled = is_label_column(column(used[0]))
+    index = pd.Index(column(used[0])) if labelled else pd.RangeIndex(len(lines))
+    for line, label in zip(lines[-8:], index[-8:], strict=True):
+        if is_summary(label):
+            raise ValueError(f"line {line} ({label!r}) is a summary row. Remove it.")
     used = used[labelled:]
     names = [header[k] for k in used]
     if "" in names:
         raise ValueError(f"column {used[names.index('')] + 1} has values but no name.")
 
     cells = cells.take(grid[:, used].ravel())
-    numbers, is_text = (x.reshape(len(lines), -1) for x in _parse(cells, delimiter))
-    wordy = is_text.sum(axis=0) > (~np.isnan(numbers)).sum(axis=0)
+    numbers, is_text = (x.reshape(len(lines), -1) for x in _parse(cells, len(names), delimiter))
+    # A column of words may hold a stray whole number; anything else makes it one of numbers.
+    measured = (numbers > np.floor(numbers)) | (
+        is_text & _matches(cells, NUMBER_LIKE).reshape(is_text.shape)
+    )
+    wordy = (is_text.sum(axis=0) > (~np.isnan(numbers)).sum(axis=0)) & ~measured.any(axis=0)
     wordy |= is_text.any(axis=0) & np.array([is_annotation(name) for name in names], dtype=bool)
-    for row, column in np.argwhere(is_text & ~wordy)[:1]:
+    for row, at in np.argwhere(is_text & ~wordy)[:1]:
         label = f" ({index[row]!r})" if labelled else ""
         raise ValueError(
-            f"line {lines[row]}{label}, column {names[column]!r} holds the text "
-            f"{cells[row * len(names) + column].as_py()!r} among numbers. Write a plain number "
+            f"line {lines[row]}{label}, column {names[at]!r} holds the text "
+            f"{cells[row * len(names) + at].as_py()!r} among numbers. Write a plain number "
             "with the file's one decimal mark and no thousands separator, or leave the cell empty."
         )
     frame = pd.DataFrame(numbers, index=index, columns=names)
-    for column in np.flatnonzero(wordy):
-        text = cells.take(np.arange(column, len(cells), len(names))).to_pandas()
-        frame.isetitem(column, text.mask(text.isin(["", "NA"])).array)
+    for at in np.flatnonzero(wordy):
+        text = cells.take(np.arange(at, len(cells), len(names))).to_pandas()
+        frame.isetitem(at, text.mask(text.isin(["", "NA"])).array)
     return frame
 
 
@@ -67,7 +81,10 @@ def _find_header(rows: Iterator[Row]) -> tuple[list[str], Iterator[Row]]:
     typical = np.median(filled[len(filled) // 2 :])
     for at, (_, cells) in enumerate(head[:-1]):
         numeric = np.mean([_is_number(cell) for cell in head[at + 1][1]])
-        fuller = filled[at + 1] > filled[at] + (not cells[0].strip())
+        # R leaves the row labels unnamed, so a header may be one cell short; a title is shorter.
+        fuller = filled[at + 1] > filled[at] + 1 or (
+            filled[at] == 1 < filled[at + 1] and cells[0].strip() != ""
+        )
         narrow = filled[at] < min(0.6 * typical, typical - 1) or (numeric == 0 and fuller)
         comment = cells[0].startswith("#") and (numeric < 0.5 or len(cells) < typical - 1)
         if not narrow and not comment:
@@ -114,11 +131,13 @@ def _flatten(header: list[str], body: Iterator[Row]) -> tuple[list[int], pa.Arra
     return lines, pc.utf8_trim_whitespace(pa.concat_arrays(chunks))
 
 
-def _parse(cells: pa.Array, delimiter: str) -> tuple[np.ndarray, np.ndarray]:
+def _parse(cells: pa.Array, width: int, delimiter: str) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's number or NaN, and whether it is text."""
     cells = pc.replace_substring(cells, "\N{MINUS SIGN}", "-")
     commas = pc.filter(cells, _matches(cells, COMMA_NUMBER))
-    if len(commas) and (delimiter == ";" or not _matches(commas, THOUSANDS).all()):
+    if delimiter != "," and _may_be_thousands(cells, width):
+        cells = pc.replace_substring(cells, ".", "_")
+    elif len(commas) and (delimiter != "," or not _matches(commas, THOUSANDS).all()):
         points = _matches(cells, NUMBER) & _flags(pc.match_substring(cells, "."))
         if points.sum() < len(commas):
             swapped = pc.replace_substring(cells, ".", "_")  # A point is now a stray mark.
@@ -128,6 +147,17 @@ def _parse(cells: pa.Array, delimiter: str) -> tuple[np.ndarray, np.ndarray]:
     numbers[is_number] = pc.cast(pc.filter(cells, is_number), pa.float64()).to_numpy()
     is_missing = _flags(pc.is_in(pc.utf8_lower(cells), pa.array(MISSING, pa.large_string())))
     return numbers, ~is_number & ~is_missing
+
+
+def _may_be_thousands(cells: pa.Array, width: int) -> bool:
+    """Whether cells such as 1.234 or 12,050 share a column with 850, and no cell says otherwise."""
+    grouped = _matches(cells, THOUSANDS.replace("},", "}[.,]"))
+    mixed = [x.reshape(-1, width).any(axis=0) for x in (grouped, _matches(cells, r"\d{2,3}"))]
+    if not np.all(mixed, axis=0).any():
+        return False
+    return bool(
+        (grouped | _matches(cells, r"-?\d{1,3}"))[_matches(cells, LOOKS_NUMERIC.pattern)].all()
+    )
 
 
 def _is_number(cell: str) -> bool:

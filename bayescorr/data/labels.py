@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,9 +30,9 @@ def kept_apart(labels: pd.Index) -> pd.Index:
     return pd.Index(distinct, dtype=str, name=labels.name)
 
 
-def positions(names: Iterable[object] | str, known: pd.Index) -> np.ndarray:
+def positions(names: Any, known: pd.Index) -> np.ndarray:
     """Where each name stands among the known variables."""
-    wanted = as_labels([names] if isinstance(names, str) else names)
+    wanted = as_labels(names if pd.api.types.is_list_like(names) else [names])
     found = known.get_indexer(wanted)
     if (found < 0).any():
         raise ValueError(unknown(wanted[found < 0][0], known))

@@ -52,6 +52,22 @@ def normal_scores(values: np.ndarray) -> np.ndarray:
     return _by_rank(blom_scores(len(values), counts), *tie_groups(values))
 
 
+def hermite_coefficients(values: np.ndarray, terms: int = 64) -> np.ndarray:
+    """Each column, standardised, as a series in its latent normal variable (variable x term).
+
+    Two columns whose latent correlation is rho correlate as ``sum(a * b * rho ** k)``, k from 1.
+    """
+    counts = (~np.isnan(values)).sum(axis=0)
+    jumps = np.nan_to_num(np.diff(np.sort(values, axis=0), axis=0)) / np.nanstd(values, axis=0)
+    cuts = special.ndtri(np.minimum(np.arange(1, len(values))[:, None] / counts, 1 - 1e-12))
+    before, current = np.zeros(cuts.shape), jumps * np.exp(-(cuts**2) / 2) / np.sqrt(2 * np.pi)
+    found = np.empty((values.shape[1], terms))
+    for k in range(terms):
+        found[:, k] = current.sum(axis=0) / np.sqrt(k + 1)
+        before, current = current, (cuts * current - np.sqrt(k) * before) / np.sqrt(k + 1)
+    return found
+
+
 def latent_scores(values: np.ndarray, design: np.ndarray) -> np.ndarray:
     """Scores in the order of the values whose residuals from the design look normal.
 

@@ -2,41 +2,56 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 
 from bayescorr.messages import listing, warn
 
 _ID = "s?(id|ids|name|names|no|number|code|symbol|ref)?"
-SAMPLE = re.compile(f"(sample|subject|participant|patient|respondent|individual|barcode){_ID}")
+SAMPLE = re.compile(f"(sample|subject|subj|participant|patient|respondent|individual|barcode){_ID}")
 VARIABLE = re.compile(
-    f"(gene|probe|probeset|transcript|entrez|entrezgene|ensembl|ensemblgene|symbol|hgnc){_ID}|idref"
+    f"(ncbi|official)?(gene|probe|probeset|transcript|entrez|entrezgene|ensembl|ensemblgene|symbol|hgnc){_ID}|idref"
 )
 # These also name measurements, so they head labels only where the cells are text.
 LOOSE_SAMPLE = re.compile(f"(cell|case|observation|obs|animal|mouse|person){_ID}")
 LOOSE_VARIABLE = re.compile(f"(variable|feature|protein|peptide|metabolite|otu|asv|cpg){_ID}")
-NEUTRAL = re.compile(r"|id|index|row|rowname|rownames|name|unnamed0|responseid|recordid")
+NEUTRAL = re.compile("id|index|row|rowname|rownames|name")
 ANNOTATION = re.compile(
-    "chr|chrom|chromosome|start|end|stop|strand|length|genelength|width|position|pos|description"
-    "|gccontent|biotype|genebiotype|genetype"
+    "chr|chrom|chromosome(name)?|(gene|tx|transcript|effective|eff)?(start|end|stop|length)(position|bp)?"
+    "|strand|width|position|pos|description|gccontent|(gene)?(bio)?type"
+    "|basemean|log2?(fc|foldchange)|lfcse|stat|pvalue|padj|adjpval|qvalue|fdr|aveexpr|logcpm"
 )
+SUMMARY = re.compile("(grand)?totals?|sum|mean|average|median|sd|std|stdev|stddev")
+UNNAMED = ("", "Unnamed: 0", "...1")
+MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"]
 
 
 def is_label_column(column: pd.Series) -> bool:
     """Whether a table's first column names its rows."""
     word = _word(column.name)
-    unnamed = column.name == "" or word != ""
-    if (unnamed and NEUTRAL.fullmatch(word)) or SAMPLE.fullmatch(word):
+    if column.name in UNNAMED:
         return True
-    text = column.astype(str).str.strip()
-    numbers = pd.to_numeric(
-        text.str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-"), errors="coerce"
-    )
-    is_text = numbers.isna() & column.notna() & ~text.str.casefold().isin(["", "na", "nan"])
-    if is_text.sum() > numbers.notna().sum():
+    if NEUTRAL.fullmatch(word) or SAMPLE.fullmatch(word) or VARIABLE.fullmatch(word):
         return True
-    loose = LOOSE_SAMPLE.fullmatch(word) or LOOSE_VARIABLE.fullmatch(word)
-    named = VARIABLE.fullmatch(word) or (loose and word.endswith("id"))
-    return bool(named) or (len(column) > 3 and word in {"no", "nr"} and numbers.is_unique)
+    text = column.dropna().astype(str).str.strip()
+    text = text[~text.str.casefold().isin(MISSING)]
+    numeric = text.str.fullmatch("[-+\N{MINUS SIGN}]?[\\d.,]+([eE][-+]?\\d+)?")
+    if numeric.mean() < 0.5:  # Words that mostly repeat are groups, not names.
+        return text.nunique() > len(text) / 2 or bool(
+            LOOSE_VARIABLE.fullmatch(word) or LOOSE_SAMPLE.fullmatch(word)
+        )
+    identifier = re.search(r"(\b|_|[a-z](?=I))(?i:id|no|nr)$", str(column.name))
+    return bool(identifier) and text.is_unique and bool(text.str.isdigit().all())
+
+
+def is_row_count(column: pd.Series) -> bool:
+    """Whether a column has no name and holds only row numbers."""
+    return column.name in UNNAMED and column.is_unique and bool(column.str.isdigit().all())
+
+
+def is_summary(label: object) -> bool:
+    """Whether a label names a total or an average of the others."""
+    return SUMMARY.fullmatch(_word(label)) is not None
 
 
 def is_annotation(name: object) -> bool:
@@ -49,12 +64,15 @@ def samples_in_rows(frame: pd.DataFrame, variables: str | None) -> pd.DataFrame:
     """Turn the table if its variables are in rows, leaving their annotation behind."""
     if (variables or _where_variables_are(frame)) == "columns":
         return frame
-    notes = [
-        dtype.kind not in "biuf" or is_annotation(name) for name, dtype in frame.dtypes.items()
-    ]
-    if any(notes):
+    notes = np.array([dtype.kind not in "biuf" for dtype in frame.dtypes], dtype=bool)
+    notes |= np.array([is_annotation(name) or is_summary(name) for name in frame], dtype=bool)
+    if notes.all():
+        raise ValueError(f"none of the columns {listing(frame.columns)} is a sample of numbers.")
+    if notes.any():
         warn(f"Left out the annotation columns {listing(frame.columns[notes])}.")
-    return frame.loc[:, [not note for note in notes]].T
+    if (tallies := frame.index.astype(str).str.fullmatch("__[a-z_]+(aQual)?")).any():
+        warn(f"Left out HTSeq's tallies {listing(frame.index[tallies])}.")
+    return frame.loc[~tallies, ~notes].T
 
 
 def _where_variables_are(frame: pd.DataFrame) -> str:

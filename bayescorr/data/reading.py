@@ -97,7 +97,15 @@ def _read_text(lines: Iterator[str], variables: str | None) -> pd.DataFrame:
 
 def _rows(lines: Iterator[str], delimiter: str) -> Iterator[Row]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t")
-    return ((reader.line_num, cells) for cells in reader)
+    start = 1
+    for cells in reader:
+        # A header cell may wrap, but a quote that swallows delimiters too was never closed.
+        if reader.line_num > start and any(
+            "\n" in cell and cell.count(delimiter) > 2 for cell in cells
+        ):
+            raise ValueError(f"line {start} opens a quotation mark that it does not close.")
+        yield start, cells
+        start = reader.line_num + 1
 
 
 def _delimiter(head: list[str]) -> str:
@@ -136,18 +144,25 @@ def _gct_rows(lines: Iterator[str]) -> Iterator[Row]:
 
 
 def _sheet_rows(path: Path, sheet: str | None) -> Iterator[Row]:
-    book = import_extra("openpyxl", "excel").load_workbook(path, data_only=True)
+    openpyxl = import_extra("openpyxl", "excel")
+    try:
+        book, typed = (openpyxl.load_workbook(path, data_only=only) for only in (True, False))
+    except KeyError:
+        raise ValueError("it is not an Excel workbook.") from None
     names = [x.title for x in book.worksheets if min(x.max_row, x.max_column) > 1]
     if sheet not in names and (sheet is not None or len(names) != 1):
         raise ValueError(f"choose a table with sheet= (--sheet) from: {listing(names) or 'none'}.")
-    return enumerate(([_shown(cell) for cell in row] for row in book[sheet or names[0]]), start=1)
+    rows = zip(book[sheet or names[0]], typed[sheet or names[0]].values, strict=True)
+    return enumerate((list(map(_shown, *row)) for row in rows), start=1)
 
 
-def _shown(cell: Any) -> str:
+def _shown(cell: Any, typed: object) -> str:
     """A gene that Excel has turned into a date keeps the name that it shows, such as 1-Mar."""
     if cell.is_date and cell.value and cell.number_format in ("d-mmm", "dd-mmm"):
         return f"{cell.value.day}-{cell.value:%b}"
-    return "" if cell.value is None else str(cell.value)
+    if cell.value is None:  # A formula that was never worked out is not an empty cell.
+        return str(typed) if typed is not None and cell.data_type == "n" else ""
+    return str(cell.value)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -36,8 +36,8 @@ class Table:
 
     @property
     def coords(self) -> dict[str, np.ndarray]:
-        """Labels by dimension. ArviZ keeps the names ``sample`` and ``variable`` for itself."""
-        labels = {"row": self.samples, "column": self.variables, "term": self.terms}
+        """Labels by dimension. ArviZ keeps ``sample``, ``variable`` and ``column`` for itself."""
+        labels = {"observation": self.samples, "feature": self.variables, "term": self.terms}
         return {dim: index.to_numpy(dtype=object) for dim, index in labels.items()}
 
     def normal_values(self) -> np.ndarray:
@@ -90,7 +90,7 @@ class Table:
     def from_dataset(cls, stored: xr.Dataset) -> Self:
         """The inverse of :meth:`to_dataset`."""
         row, column, term, left_out = (
-            as_labels(stored[dim].values) for dim in ("row", "column", "term", "left_out")
+            as_labels(stored[dim].values) for dim in ("observation", "feature", "term", "left_out")
         )
         values, design = stored["data"].values, stored["design"].values
         return cls(values, row, column, design, term, stored.attrs["marginals"], tuple(left_out))
@@ -98,7 +98,10 @@ class Table:
     def to_dataset(self) -> xr.Dataset:
         """The form in which a fit holds the table."""
         return xr.Dataset(
-            {"data": (("row", "column"), self.values), "design": (("row", "term"), self.design)},
+            {
+                "data": (("observation", "feature"), self.values),
+                "design": (("observation", "term"), self.design),
+            },
             coords=self.coords | {"left_out": np.array(self.left_out, dtype=str)},
             attrs={"marginals": self.marginals},
         )
@@ -128,7 +131,7 @@ def check_table(
         )
     if left_out:
         warn(f"Left out {len(left_out):,} variable(s) that are {reason}: {listing(left_out)}.")
-        values = values[:, varies]
+        values = np.ascontiguousarray(values[:, varies])
     if marginals == "auto":
         counts.refuse_raw_counts(values, design)
         marginals = margins.choose_marginals(values, design)
@@ -166,7 +169,7 @@ def _is_correlation_matrix(values: np.ndarray) -> bool:
     """Symmetric, or printed as one triangle."""
     diagonal = np.diag(values)
     mirrored = np.isclose(values, values.T, rtol=1e-3, atol=0) | np.isnan(values + values.T)
-    return bool(mirrored.all() and (diagonal > 0).all())
+    return bool(mirrored.all() and not (diagonal <= 0).any())
 
 
 def _names_columns(covariates: Any, frame: pd.DataFrame) -> bool:

@@ -67,7 +67,7 @@ def hierarchy_experiment(pairs: int = 10, samples: int = 10) -> Experiment:
         effects = rng.normal(alpha, beta, pairs)
         priors = {"alpha": pm.Normal.dist(0, 0.5), "beta": pm.HalfNormal.dist(0.5)}
         model = normal_hierarchy(rng.normal(effects, np.sqrt(variance)), variance, **priors)
-        draws = Sampling(100, 0, 1, 1, rng, False).run(model, slow=False)["posterior"]
+        draws = Sampling(100, 0, 1, 1, rng, False).run(model, slow=False)["posterior"].to_dataset()
         return {
             "alpha": (alpha, draws["alpha"].values),
             "beta": (beta, draws["beta"].values),
@@ -84,7 +84,13 @@ def selection_experiment(
     with pm.Model() as model:
         SparseInverseCorrelation("L", variables, order=order)
     ends = np.array([0, 0]), np.array([1, variables - 1])
-    settings = {"order": order, "scale": "estimated", "named": [], "psi": None, "eta": 1.0}
+    settings: dict[str, Any] = {
+        "order": order,
+        "scale": "estimated",
+        "named": [],
+        "psi": None,
+        "eta": 1.0,
+    }
     truths: list[tuple[np.ndarray, np.ndarray]] = []
 
     def experiment(rng: np.random.Generator) -> dict[str, tuple[float, np.ndarray]]:
@@ -96,8 +102,11 @@ def selection_experiment(
         fit = sample_selection(table, Sampling(200, 50, 1, 1, rng, False), **settings)
         draws = posterior_of(fit).draws(*ends, rng)
         return {
-            "psi": (float(psi), fit["posterior"]["psi"].values),
-            "links": (np.count_nonzero(factor) - variables, fit["posterior"]["links"].values),
+            "psi": (float(psi), np.asarray(fit["posterior"]["psi"])),
+            "links": (
+                float(np.count_nonzero(factor) - variables),
+                np.asarray(fit["posterior"]["links"]),
+            ),
             "correlation": (
                 correlation(factor)[0, 1].round(6),
                 draws["correlation"][..., 0].round(6),

@@ -98,11 +98,11 @@ def _loo(fits: Mapping[str, xr.DataTree]) -> dict[str, Any] | None:
 def _loo_of(fit: xr.DataTree) -> Any:
     """An empty sample has no density to smooth, and counts for nothing."""
     pointwise = fit["log_likelihood"].to_dataset()
-    filled = pointwise.isel(row=~np.isnan(table_of(fit).values).all(axis=1))
+    filled = pointwise.isel(observation=~np.isnan(table_of(fit).values).all(axis=1))
     if (np.ptp(filled["x"].values, axis=(0, 1)) == 0).any():
         return None
     groups = {"posterior": filled, "log_likelihood": filled}
-    efficiency = azs.ess(filled.sum("row"), method="mean", relative=True)["x"]
+    efficiency = azs.ess(filled.sum("observation"), method="mean", relative=True)["x"]
     return azs.loo(xr.DataTree.from_dict(groups), pointwise=True, reff=float(efficiency))
 
 
@@ -133,8 +133,8 @@ def _kfold(
         n_data_points=len(fold),
         scale="log",
         warning=False,
-        good_k=None,
-        elpd_i=xr.DataArray(pointwise, dims="row"),
+        good_k=np.nan,
+        elpd_i=xr.DataArray(pointwise, dims="observation"),
         n_folds=fold.max() + 1,
     )
 
@@ -154,7 +154,7 @@ def _require_fittable(train: Table) -> None:
 
 def _log_density(correlation: np.ndarray, train: Table, test: Table, unit: bool) -> np.ndarray:
     """Each column's Student-t predictive, joined by the Gaussian copula of the fit's matrix."""
-    normal, margins = test.values, 0.0
+    normal, margins = test.values, np.zeros(len(test.values))
     if not unit:
         slopes = coefficients(train.values, train.design)
         dof = np.maximum((~np.isnan(train.values)).sum(axis=0) - len(train.terms), 1)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from html import escape
+from typing import Any
 
 import arviz_stats as azs
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from bayescorr.messages import ConvergenceWarning, warn
+from bayescorr.pairwise.blocks import Workers
 from bayescorr.posteriors import Ranking, posterior_of
 from bayescorr.results.tables import Query
 from bayescorr.storage import settings_of
@@ -44,7 +46,7 @@ class Verdict:
 
     @property
     def ok(self) -> bool:
-        """Whether the chains can be trusted. It says nothing of whether the model suits the data."""
+        """Whether the chains can be trusted. The model may still not suit the data."""
         return not self.problems
 
     def __bool__(self) -> bool:
@@ -72,7 +74,9 @@ class Verdict:
         ]
 
 
-def check(fit: xr.DataTree, *, min_strength: float | None = None, fdr: float = 0.05) -> Verdict:
+def check(
+    fit: xr.DataTree, *, min_strength: float | None = None, fdr: float = 0.05, client: Any = None
+) -> Verdict:
     """Say whether the chains have converged, and what to do next.
 
     A fit passes if its hyperparameters, log posterior and number of links have an R-hat of at most
@@ -80,13 +84,17 @@ def check(fit: xr.DataTree, *, min_strength: float | None = None, fdr: float = 0
 
     Parameters
     ----------
-    fit, min_strength, fdr
+    fit, min_strength, fdr, client
         As in :func:`bayescorr.edges`.
     """
-    query = Query(posterior_of(fit), min_strength, fdr=fdr)
+    return verdict_of(Query(posterior_of(fit, Workers(client)), min_strength, fdr=fdr))
+
+
+def verdict_of(query: Query, watched: int = WATCHED_PAIRS) -> Verdict:
+    """:func:`check` for a query, looking at this many pairs."""
     monitored = query.posterior.monitored()
     chains = pd.DataFrame({name: _mixing(x.values) for name, x in monitored.items()}).T
-    edges = _edge_errors(query)
+    edges = _edge_errors(query, watched)
     count, length = monitored.sizes["chain"], monitored.sizes["draw"]
     problems = []
     if length < MIN_DRAWS:
@@ -102,7 +110,7 @@ def check(fit: xr.DataTree, *, min_strength: float | None = None, fdr: float = 0
             f"{len(unsure):,} edge probabilities are not settled; the worst, {worst['source']} ~ "
             f"{worst['target']}, is {worst['probability']:.2f} +- {worst['error']:.2f}."
         )
-    model = settings_of(fit)["model"]
+    model = settings_of(query.posterior.fit)["model"]
     more = (
         f"fit = bayescorr.extend(fit, {3 * length})"
         if model == "selection"
@@ -117,9 +125,9 @@ def check(fit: xr.DataTree, *, min_strength: float | None = None, fdr: float = 0
     return Verdict(title, problems, advice, chains.round({"r_hat": 3, "ess": 0}), edges)
 
 
-def warn_if_unconverged(fit: xr.DataTree) -> None:
+def warn_if_unconverged(fit: xr.DataTree, edges: bool = True) -> None:
     """One warning in plain words, if the verdict is bad."""
-    if not (verdict := check(fit)):
+    if not (verdict := verdict_of(Query(posterior_of(fit)), WATCHED_PAIRS * edges)):
         message = f"The fit has not converged. {verdict.problems[-1]} {verdict.advice}"
         warn(f"{message} bayescorr.check(fit) has the details.", ConvergenceWarning)
 
@@ -151,12 +159,12 @@ def _mixing(draws: np.ndarray) -> dict[str, float]:
         return {"r_hat": float(rhat), "ess": float(azs.ess(halves))}
 
 
-def _edge_errors(query: Query) -> pd.DataFrame:
+def _edge_errors(query: Query, watched: int) -> pd.DataFrame:
     ranking = query.ranking
     before = np.append(0, np.cumsum(ranking.counts[ranking.probability > 0.02]))
     call = before[query.edge_classes]
-    start = int(np.searchsorted(before, call - WATCHED_PAIRS // 2))
-    stop = int(np.searchsorted(before, before[start] + WATCHED_PAIRS, side="right")) - 1
+    start = int(np.searchsorted(before, call - watched // 2))
+    stop = int(np.searchsorted(before, before[start] + watched, side="right")) - 1
     source, target = ranking.members(start, stop)
     probability = ranking.probability_of(source, target)
     error, gap = probability_errors(ranking, source, target)

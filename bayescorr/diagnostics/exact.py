@@ -72,7 +72,10 @@ def _hierarchy_rows(
     posterior: Posterior, settings: dict[str, Any], source: np.ndarray, target: np.ndarray
 ) -> Iterator[Row]:
     summaries = summarize_pairs(table_of(posterior.fit), settings["measure"], settings["given"])
-    exact, draws = ExactHierarchy(summaries[posterior.strength].groups), posterior.fit["posterior"]
+    exact, draws = (
+        ExactHierarchy(summaries[posterior.strength].groups),
+        posterior.fit["posterior"].to_dataset(),
+    )
     quantities = {
         "alpha": (draws["alpha"].values, exact.alpha_cdf),
         "beta": (draws["beta"].values, exact.beta_cdf),
@@ -80,7 +83,7 @@ def _hierarchy_rows(
     effects = posterior.draws(source, target, np.random.default_rng(0))[posterior.strength]
     r, dof = posterior.scores.pairs(source, target)
     for at, label in enumerate(posterior.table.pair_labels(source, target)):
-        cdf = partial(exact.effect_cdf, z=fisher_z(r[at]), variance=1 / max(dof[at], 1e-30))
+        cdf = partial(exact.effect_cdf, z=float(fisher_z(r[at])), variance=1 / max(dof[at], 1e-30))
         quantities[f"Gamma[{label}]"] = (
             np.arctanh(np.clip(effects[..., at], -1 + 1e-16, 1 - 1e-16)),
             cdf,

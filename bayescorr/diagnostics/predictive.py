@@ -79,9 +79,9 @@ def prior_predictive(
     needed = flat + ["psi"] * (settings["own_priors"] and settings["model"] == "selection")
     if set(priors) != set(needed):
         raise ValueError(
-            f"Nothing can be drawn from a flat prior, and a fit cannot hold your own. This one needs "
-            f"a proper prior for {listing(needed) or 'nothing'}, as in sigma=pm.HalfNormal.dist(1); "
-            f"got {listing(priors) or 'none'}."
+            "Nothing can be drawn from a flat prior, and a fit cannot hold your own. This one "
+            f"needs a proper prior for {listing(needed) or 'nothing'}, as in "
+            f"sigma=pm.HalfNormal.dist(1); got {listing(priors) or 'none'}."
         )
     if isinstance(posterior, HierarchyPosterior):
         summary = summarize_pairs(table_of(fit), settings["measure"], settings["given"])[
@@ -103,7 +103,7 @@ def prior_predictive(
             "L", p, psi, settings["eta"], order=settings["order"], prior_edges=named
         )
         for name in flat:
-            dims = ("term", "column") if name == "mu" else ("column",)
+            dims = ("term", "feature") if name == "mu" else ("feature",)
             shape = [len(table.coords[dim]) for dim in dims]
             model.register_rv(change_dist_size(priors[name], shape), name, dims=dims)
     prior = pm.sample_prior_predictive(draws, model, random_seed=rng)["prior"].to_dataset()
@@ -144,7 +144,7 @@ def _with_x(
     if table.marginals == "copula":
         tables = _on_observed_margins(np.array(tables), table)
     observed = xr.DataArray(
-        table.values, {dim: table.coords[dim] for dim in ("row", "column")}, name="x"
+        table.values, {dim: table.coords[dim] for dim in ("observation", "feature")}, name="x"
     )
     return _with_group(
         fit, group, draws, observed, np.where(np.isnan(table.values), np.nan, tables)

@@ -24,7 +24,9 @@ def evidence(
     """For each pair, the Bayes factor of being an edge, and a call: present, absent or undecided.
 
     The factor is the posterior odds of ``probability`` over its prior odds, taken at the parent or
-    the psi that the whole table supports. It is kept within what the draws can resolve.
+    the psi that the whole table supports. For an edge in every draw it is a lower bound.
+    For one in no draw it is a large-sample approximation, at most what the draws can resolve.
+    Both have a ``log_error`` of 1.
 
     Parameters
     ----------
@@ -52,10 +54,10 @@ def evidence(
     prior = ranking.prior_probability(source, target)
 
     bounded = np.clip(probability, ranking.resolution, 1 - ranking.resolution)
+    unseen = probability < ranking.resolution
+    bounded[unseen] = ranking.least_probability(source[unseen], target[unseen])
     factor = np.exp(logit(bounded) - logit(np.clip(prior, 1e-12, 1 - 1e-12)))
-    log_error = np.where(bounded == probability, error, ranking.resolution) / (
-        bounded * (1 - bounded)
-    )
+    log_error = np.where(bounded == probability, error / (bounded * (1 - bounded)), 1.0)
     present, absent = (
         (factor > threshold) & (probability > 0.5),
         (factor < 1 / threshold) & (probability < 0.5),

@@ -72,20 +72,20 @@ def sample_lkj(table: Table, sampling: Sampling, *, eta: float) -> xr.DataTree:
     root = np.linalg.qr(rest / scale, mode="r").T
     with pm.Model() as model:
         lower = pt.exp(pm.Flat("log_sigma", shape=p))[:, None] * pm.LKJCorr("root", n=p, eta=eta)
-        whitened = pt.linalg.solve_triangular(lower, root, lower=True)
+        whitened = pt.linalg.solve_triangular(lower, pt.as_tensor(root), lower=True)
         pm.Potential("x", -(n - terms) * pt.log(pt.diag(lower)).sum() - 0.5 * (whitened**2).sum())
     trace = sampling.run(model, slow=True)
 
-    draws = trace["posterior"]
+    draws = trace["posterior"].to_dataset()
     lowers, sigma = draws["root"].values, np.exp(draws["log_sigma"].values) * scale
     noise = np.random.default_rng(sampling.random_seed).normal(size=(*sigma.shape[:2], terms, p))
     mu = np.linalg.solve(triangle, basis.T @ values + noise @ lowers.mT * sigma[:, :, None])
     variables = {
-        "mu": (("chain", "draw", "term", "column"), mu),
-        "sigma": (("chain", "draw", "column"), sigma),
+        "mu": (("chain", "draw", "term", "feature"), mu),
+        "sigma": (("chain", "draw", "feature"), sigma),
     }
     coords = {dim: draws[dim] for dim in ("chain", "draw")} | {
-        x: table.coords[x] for x in ("term", "column")
+        x: table.coords[x] for x in ("term", "feature")
     }
     trace["posterior"] = xr.Dataset(variables, coords)
     factors = [[sparse.coo_array(np.triu(np.linalg.inv(x).T)) for x in chain] for chain in lowers]

@@ -4,7 +4,7 @@ from typing import Any
 
 import xarray as xr
 
-from bayescorr.data.labels import as_labels
+from bayescorr.data.labels import positions
 from bayescorr.data.table import Table, check_table
 from bayescorr.diagnostics.convergence import warn_if_unconverged
 from bayescorr.fitting.sampling import Sampling
@@ -67,7 +67,7 @@ def fit_hierarchy(
     sampling = Sampling(draws, tune, chains, cores, random_seed, progressbar)
     table = check_table(data, marginals=marginals, covariates=covariates, min_variables=3)
     if given is not None:
-        given = list(as_labels([given] if isinstance(given, str) else given))
+        given = list(table.variables[positions(given, table.variables)])
     workers = Workers(client, cores, bool(progressbar))
     fit = sample_hierarchy(
         table,
@@ -79,7 +79,7 @@ def fit_hierarchy(
         alpha=alpha,
         beta=beta,
     )
-    warn_if_unconverged(fit)
+    warn_if_unconverged(fit, edges=False)  # They follow from the parent, and cost a pass.
     return fit
 
 

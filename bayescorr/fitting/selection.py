@@ -70,7 +70,7 @@ def fit_selection(
     Returns
     -------
     DataTree
-        Draws of psi, the means and the scales, the non-zero entries of each draw of L, and the table.
+        Draws of psi, the means, the scales and the non-zero entries of L, and the table.
     """
     sampling = Sampling(draws, tune, chains, cores, random_seed, progressbar)
     table = selection_table(data, scale, marginals, covariates)
@@ -154,9 +154,9 @@ class _Recorded:
 
 
 class _RecordingStep(SelectionStep):
-    """Passes the links of L out as a sampler statistic, which unlike a variable may vary in size."""
+    """Passes L out as a sparse sampler statistic, which unlike a variable may vary in size."""
 
-    stats_dtypes_shapes = SelectionStep.stats_dtypes_shapes | {"factor": (object, [])}
+    stats_dtypes_shapes: dict = SelectionStep.stats_dtypes_shapes | {"factor": (object, [])}
 
     def step(self, point: PointType) -> tuple[PointType, StatsType]:
         point, (stats,) = super().step(point)

@@ -3,13 +3,17 @@
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numba
 
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _FINGERPRINT = hashlib.sha256(_SOURCES).hexdigest()[:10]
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc"}}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract", "reassoc"},
+}
 
 
 def kernel[F: Callable[..., object]](function: F) -> F:
@@ -24,7 +28,7 @@ def inner_kernel[F: Callable[..., object]](function: F) -> F:
 
     It does without numba's reference counts, which would cost more than a small move itself.
     """
-    options = {
+    options: dict[str, Any] = {
         "_nrt": False,
         "forceinline": True,
         "no_cpython_wrapper": True,

@@ -69,8 +69,8 @@ def _fill_row(graph: Graph, loadings: Loadings, variable: int, place: int) -> No
     for at in range(graph.size[variable]):
         variance += graph.slopes[variable, at] * row[graph.parents[variable, at]]
     for earlier in range(place):
-        other = np.uint64(loadings.order[earlier])
-        dense[other, variable] = dense[variable, other] = row[other]
+        done = np.uint64(loadings.order[earlier])
+        dense[done, variable] = dense[variable, done] = row[done]
     for other in range(len(row)):
         row[other] = 0
     dense[variable, variable] = loadings.variance[variable] = variance
@@ -96,7 +96,7 @@ def _load_variable(graph: Graph, loadings: Loadings, variable: int, used: int) -
     ancestor[end], weight[end] = variable, math.sqrt(graph.noise[variable])
     loadings.start[variable], loadings.stop[variable] = used, np.int64(end) + 1
     loadings.variance[variable] = variance
-    return np.int64(end) + 1
+    return loadings.stop[variable]
 
 
 @inner_kernel

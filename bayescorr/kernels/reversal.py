@@ -26,6 +26,8 @@ def reverse(rng: np.random.Generator, target: Target, graph: Graph, work: Scratc
         if not has_parent(graph, v, graph.parents[u, at]):
             pool[count] = graph.parents[u, at]
             count += 1
+    if count + 2 > target.dof:  # The pool, which is the same both ways, would fit exactly.
+        return False
     floor_u, floor_v = key_floor(graph, u, v), key_floor(graph, v, -1)
     floor = max(floor_u, floor_v)
     pool[count], pool[count + 1] = u, v

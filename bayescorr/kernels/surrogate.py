@@ -68,7 +68,7 @@ def score(target: Target, child: int, members: np.ndarray, count: int, block: np
 def draw_column(
     rng: np.random.Generator, target: Target, graph: Graph, work: Scratch, child: int, fresh: float
 ) -> None:
-    """Move a column's slopes and noise to its new parents, reversibly for their conjugate posterior.
+    """Move a column's slopes and noise to new parents, reversibly for their conjugate posterior.
 
     That posterior makes them from a chi-square and from normal errors of the cross-products with
     the parents. All but the share ``fresh`` of these is carried over from the saved parents, so

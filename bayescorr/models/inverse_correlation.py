@@ -16,6 +16,9 @@ from pytensor.tensor.random.utils import normalize_size_param
 from bayescorr.messages import require_choice
 from bayescorr.models.claims import claim
 
+# The value at the support point of a link that the prior requires.
+TOKEN_LINK = 1e-9
+
 
 class SparseInverseCorrelationRV(SymbolicRandomVariable):
     """Forward draws: the pattern, then each column given the later ones."""
@@ -34,9 +37,7 @@ class SparseInverseCorrelationRV(SymbolicRandomVariable):
         after, uniform = pt.random.uniform(size=(p, p), rng=rng, return_next_rng=True)
         after, normal = pt.random.normal(size=(p, p), rng=after, return_next_rng=True)
         after, gamma = pt.random.gamma(eta, scale=2.0, size=(p,), rng=after, return_next_rng=True)
-        chance = pt.full((p, p), psi)[*_ends(named)].set(named[:, 2])
-        chance = chance[*_ends(named)[::-1]].set(named[:, 2])
-        linked = (uniform < chance) & (keys[:, None] < keys)
+        linked = uniform < _link_chances(psi, keys, named).T
         order = pt.argsort(-keys)
         _, columns = pytensor.scan(
             _draw_column,
@@ -117,7 +118,8 @@ class SparseInverseCorrelation(Continuous):
         return super().dist([psi, eta, keys, named], **kwargs)
 
     def support_point(rv: Any, size: Any, psi: Any, eta: Any, keys: Any, named: Any) -> Any:
-        return pt.eye(keys.shape[0])
+        required = pt.eq(_link_chances(psi, keys, named), 1)
+        return pt.eye(keys.shape[0]) + TOKEN_LINK * required.astype("float64")
 
     def logp(value: Any, psi: Any, eta: Any, keys: Any, named: Any) -> TensorVariable:
         p = value.shape[0]
@@ -130,14 +132,15 @@ class SparseInverseCorrelation(Continuous):
         # Every column's R_II, padded with the identity to the size of the largest.
         counts, matrix = linked.sum(axis=0), correlation(value)
         rows = pt.argsort(~linked.T, axis=1)[:, : pt.maximum(counts.max(), 1)]
-        real = pt.arange(rows.shape[1]) < counts[:, None]
+        places = pt.arange(rows.shape[1])
+        real = places < counts[:, None]
         blocks = matrix[rows[:, :, None], rows[:, None, :]]
         blocks = pt.switch(real[:, :, None] & real[:, None, :], blocks, pt.eye(rows.shape[1]))
-        half_log_det = pt.log(pt.diagonal(pt.linalg.cholesky(blocks), axis1=1, axis2=2)).sum()
+        half_log_det = pt.log(pt.linalg.cholesky(blocks)[:, places, places]).sum()
         log_volume = counts / 2 * np.log(np.pi) + pt.gammaln(eta) - pt.gammaln(counts / 2 + eta)
         values = half_log_det - ((counts + 2 * eta) * pt.log(pt.diag(value)) + log_volume).sum()
 
-        in_order = ~pt.any(linked & (keys[:, None] <= keys))
+        in_order = ~pt.any(linked & ~_allowed(keys))
         valid = in_order & pt.all(pt.diag(value) > 0) & pt.all(abs(pt.diag(matrix) - 1) < 1e-6)
         logp = pt.switch(valid, pattern + values, -np.inf)
         return check_parameters(logp, psi >= 0, psi <= 1, eta > 0, msg="0 <= psi <= 1, eta > 0")
@@ -169,6 +172,16 @@ def partial_correlation(factor: Any) -> Any:
 
 def _library(factor: Any) -> Any:
     return pt if isinstance(factor, TensorVariable) else np
+
+
+def _allowed(keys: TensorVariable) -> TensorVariable:
+    """The entries that the order leaves free. Equal keys keep the order of the columns."""
+    return (keys[:, None] > keys) | (pt.eq(keys[:, None], keys) & (pt.tri(keys.shape[0], k=-1) > 0))
+
+
+def _link_chances(psi: Any, keys: TensorVariable, named: TensorVariable) -> TensorVariable:
+    chances = pt.full((keys.shape[0], keys.shape[0]), psi)[*_ends(named)].set(named[:, 2])
+    return chances[*_ends(named)[::-1]].set(named[:, 2]) * _allowed(keys)
 
 
 def _ends(named: TensorVariable) -> tuple[TensorVariable, TensorVariable]:

@@ -73,9 +73,11 @@ def table_model(
     require_choice("order", order, "average", "given")
     if not 0 < eta < np.inf:
         raise ValueError(f"eta must be positive, not {eta}.")
+    if order == "average" and scale == "estimated":
+        _check_required_links(table, np.reshape(named, (-1, 3)), psi)
     coords, p = table.coords, len(table.variables)
-    with pm.Model(coords=coords | {"other": coords["column"]}) as model:
-        keys = uniform_for_step("order", shape=p, dims="column") if order == "average" else order
+    with pm.Model(coords=coords | {"other": coords["feature"]}) as model:
+        keys = uniform_for_step("order", shape=p, dims="feature") if order == "average" else order
         factor = SparseInverseCorrelation(
             "L",
             p,
@@ -83,13 +85,15 @@ def table_model(
             eta,
             order=keys,
             prior_edges=np.reshape(named, (-1, 3)),
-            dims=("other", "column"),
+            dims=("other", "feature"),
         )
         mu, sigma = (0.0, 1.0) if scale == "unit" else _mean_and_sd(model, table)
         if table.complete and table.marginals == "normal":
-            CorrelatedNormal("x", factor, mu, sigma, observed=table.values, dims=("row", "column"))
+            CorrelatedNormal(
+                "x", factor, mu, sigma, observed=table.values, dims=("observation", "feature")
+            )
         else:
-            latent = CorrelatedNormal("latent", factor, mu, sigma, dims=("row", "column"))
+            latent = CorrelatedNormal("latent", factor, mu, sigma, dims=("observation", "feature"))
             pm.Potential("seen", pt.switch(_agrees(latent, table), 0.0, -np.inf))
             claim("selection", latent, table=table)
     return model
@@ -111,13 +115,13 @@ def _mean_and_sd(model: pm.Model, table: Table) -> tuple[Any, Any]:
         if len(table.terms) == 1:
             return 0.0, 1.0
         model.add_coord("covariate", table.coords["term"][1:])
-        slopes = pm.Flat("slopes", dims=("covariate", "column"))
+        slopes = pm.Flat("slopes", dims=("covariate", "feature"))
         claim("selection", slopes, table=table)
         return pt.dot(table.design[:, 1:], slopes), 1.0
-    coefficients = pm.Flat("mu", dims=("term", "column"))
-    log_sigma = pm.Flat("log_sigma", dims="column")
+    coefficients = pm.Flat("mu", dims=("term", "feature"))
+    log_sigma = pm.Flat("log_sigma", dims="feature")
     claim("selection", coefficients, log_sigma, table=table)
-    sigma = pm.Deterministic("sigma", pt.exp(log_sigma), dims="column")
+    sigma = pm.Deterministic("sigma", pt.exp(log_sigma), dims="feature")
     return pt.dot(table.design, coefficients), sigma
 
 
@@ -129,6 +133,20 @@ def _agrees(latent: Any, table: Table) -> Any:
     by_latent = pt.argsort(pt.switch(missing, np.inf, latent), axis=0)
     values = pt.take_along_axis(pt.as_tensor(np.where(missing, np.inf, table.values)), by_latent, 0)
     return pt.all(values[1:] >= values[:-1])
+
+
+def _check_required_links(table: Table, named: np.ndarray, psi: Any) -> None:
+    """A variable with more parents than the data can fit leaves its place only by shedding some."""
+    p, most = len(table.variables), len(table.samples) - len(table.terms) - 2
+    required = np.bincount(named[named[:, 2] == 1, :2].astype(int).ravel(), minlength=p)
+    if isinstance(psi, int | float) and psi == 1:
+        required += p - 1 - np.bincount(named[:, :2].astype(int).ravel(), minlength=p)
+    if required.max() > most:
+        raise ValueError(
+            f"{table.variables[required.argmax()]!r} has {required.max()} links of probability 1, "
+            f"but with so few samples the orders can be averaged over for at most {most}. Lower "
+            'their probability, or use order="given".'
+        )
 
 
 def _check_unit_scale(table: Table) -> None:

@@ -1,17 +1,20 @@
 """Standardised columns, and the correlation and degrees of freedom of any of their pairs."""
 
 from collections.abc import Callable
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from bayescorr.data.covariates import standardized
 from bayescorr.data.table import Table
 from bayescorr.kernels.cells import CELLS, cells_of, row_products
+from bayescorr.kernels.conditional import conditional_correlations
+from bayescorr.kernels.latent_pairs import Ties
 from bayescorr.messages import listing
-from bayescorr.pairwise.ties import Ties
+from bayescorr.pairwise.ties import latent, ties_of
 
 MAX_LEVELS = 128
 PERFECT = 1 - 1e-10
@@ -48,7 +51,7 @@ class Scores:
         lost = table.design.shape[1] - 1
         if measure == "partial":
             return cls.from_values(_dual(values, table), lost + values.shape[1] - 2, sign=-1)
-        ties = Ties.of(table.values) if table.marginals == "copula" else None
+        ties = ties_of(table.values) if table.marginals == "copula" else None
         return cls.from_values(values, lost, ties)
 
     @classmethod
@@ -63,12 +66,12 @@ class Scores:
         columns /= np.maximum(np.linalg.norm(columns, axis=1, keepdims=True), 1e-150)
         most = max(counts.max() - lost - 3, 1)
         fewest = max(2 * counts.min() - len(values) - lost - 3, 1)
-        if ties is not None and ties.information.min() < 1:
-            levels = _ladder(max(fewest * ties.information.min() ** 2, 0.05), most)
+        if ties is not None and ties.series[:, 0].min() < 1:
+            levels = _ladder(max(fewest * ties.series[:, 0].min() ** 4 / 16, 0.05), most, 0.12)
         elif most - fewest < MAX_LEVELS:
             levels = np.arange(fewest, most + 1.0)
         else:
-            levels = _ladder(fewest, most)
+            levels = _ladder(fewest, most, 0.06)
         mask = None if present.all() else np.ascontiguousarray(present, dtype=float)
         return cls(columns, mask, lost, np.append(0.0, levels), ties, sign)
 
@@ -76,6 +79,11 @@ class Scores:
     def size(self) -> int:
         """The number of variables."""
         return len(self.columns)
+
+    @property
+    def tied(self) -> bool:
+        """Whether the ranks of any column have ties that matter."""
+        return self.ties is not None and self.ties.series[:, 0].min() < 1
 
     def values(self) -> np.ndarray:
         """The columns as a table again, with NaN where a cell is missing."""
@@ -86,7 +94,7 @@ class Scores:
     def subset(self, chosen: np.ndarray) -> Self:
         """The scores of some of the variables."""
         present = None if self.present is None else self.present[chosen]
-        ties = self.ties and Ties(*(column[chosen] for column in astuple(self.ties)))
+        ties = self.ties and Ties(*(column[chosen] for column in self.ties))
         return replace(self, columns=self.columns[chosen], present=present, ties=ties)
 
     def tile(self, rows: slice, others: slice) -> tuple[np.ndarray, Any]:
@@ -125,7 +133,7 @@ class Scores:
             r = np.clip((r - left * right / count) / norm, -1, 1)
             dof = np.where(usable, shared - self.lost - 3, 0)
         if self.ties is not None:
-            r, dof = self.ties.latent(r, dof, rows, others)
+            r, dof = latent(self.ties, r, dof, rows, others)
         return (r if self.sign > 0 else -r), dof
 
     @cached_property
@@ -133,8 +141,18 @@ class Scores:
         return self.columns**2
 
 
-def _ladder(low: float, high: float) -> np.ndarray:
-    return np.geomspace(high, low, min(MAX_LEVELS, 2 + int(np.log(high / low) / 0.06)))[::-1]
+def conditional_z(
+    scores: Scores, held: sparse.csr_array, source: np.ndarray, target: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The z and dof of pairs given both ends' neighbours in ``held``; zeros if there is none."""
+    matrix, dof = scores.tile(slice(None), slice(None))
+    r, count = conditional_correlations(matrix, held.indptr, held.indices, source, target)
+    dof = np.where(np.isnan(r), 0, np.broadcast_to(dof, matrix.shape)[source, target] - count)
+    return fisher_z(np.nan_to_num(r)), np.maximum(dof, 0)
+
+
+def _ladder(low: float, high: float, step: float) -> np.ndarray:
+    return np.geomspace(high, low, min(MAX_LEVELS, 2 + int(np.log(high / low) / step)))[::-1]
 
 
 def _dual(values: np.ndarray, table: Table) -> np.ndarray:

@@ -39,7 +39,7 @@ def parent_table(fit: xr.DataTree, *, random_seed: Any = 0) -> pd.DataFrame:
 
 
 def parent(fit: xr.DataTree, *, random_seed: Any = 0, ax: Axes | None = None) -> Axes:
-    """Draw the histogram of z against what the fitted model predicts, on a scale that shows tails."""
+    """Draw the histogram of z against what the fitted model predicts, on a log scale."""
     table, ax = parent_table(fit, random_seed=random_seed), axes_or_new(ax)
     edges = [*table["left"], table["right"].max()]
     middle = (table["left"] + table["right"]) / 2

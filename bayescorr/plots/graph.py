@@ -64,9 +64,16 @@ def network(
         Where to draw.
     """
     query = Query(posterior_of(fit), min_strength, fdr=fdr)
-    table, ax = _table(query, max_edges), axes_or_new(ax, (8, 7))
+    return draw_network(query, axes_or_new(ax, (8, 7)), max_edges, labels)
+
+
+def draw_network(
+    query: Query, ax: Axes, max_edges: int = MAX_EDGES, labels: int | None = None
+) -> Axes:
+    """:func:`network` for a query."""
+    table = _table(query, max_edges)
     ax.set_axis_off()
-    rule = f"|{STRENGTH_NAMES[query.posterior.strength]}| > {query.strength:g} at an FDR of {fdr:g}"
+    rule = f"|{STRENGTH_NAMES[query.posterior.strength]}| > {query.strength:g} at an FDR of {query.fdr:g}"
     if table.empty:
         ax.text(
             0.5, 0.5, f"No edges with\n{rule}.", ha="center", va="center", transform=ax.transAxes

@@ -12,7 +12,8 @@ def packed_layout(graph: nx.Graph) -> dict[str, np.ndarray]:
     drawings = [_drawing(graph, members) for members in components]
     boxes = [drawing.max(axis=0) + 1.2 for drawing in drawings]
     width = max(boxes[0][0], 1.25 * np.sqrt(sum(box.prod() for box in boxes)))
-    places, x, y, tallest = {}, 0.0, 0.0, 0.0
+    places: dict[str, np.ndarray] = {}
+    x = y = tallest = 0.0
     for members, drawing, box in zip(components, drawings, boxes, strict=True):
         if x + box[0] > width:
             x, y, tallest = 0.0, y - tallest, 0.0

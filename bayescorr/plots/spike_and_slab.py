@@ -30,7 +30,7 @@ def posteriors_table(fit: xr.DataTree, matrix: str = "R", *, variables: Any = No
     if not 2 <= len(columns) <= MAX_VARIABLES:
         raise ValueError(f"The grid takes 2 to {MAX_VARIABLES} variables, not {len(columns)}.")
     pairs = list(combinations(posterior.table.variables[columns], 2))
-    found = pair_draws(fit, pairs)["posterior"]
+    found = pair_draws(fit, pairs)["posterior"].to_dataset()
     if MEASURES[matrix] not in found:
         raise ValueError(f"This fit has no draws of {matrix}; a selection fit has.")
     draws = found[MEASURES[matrix]].values.reshape(-1, len(pairs))

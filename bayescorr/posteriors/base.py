@@ -54,6 +54,10 @@ class Ranking(ABC):
     def expected_degrees(self) -> np.ndarray:
         """Each variable's expected number of pairs beyond the strength, of either sign."""
 
+    def least_probability(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+        """What to take for the probability of pairs where it is under the resolution."""
+        return np.full(len(source), self.resolution)
+
     def degree_draws(self) -> np.ndarray | None:
         """That number as draw x variable, if the model has joint draws of all pairs."""
         return None
@@ -135,7 +139,7 @@ class Posterior(ABC):
 
     @cached_property
     def scores(self) -> Scores:
-        """The columns whose sample correlations, given :meth:`held_fixed`, are the raw strengths."""
+        """The columns whose correlations, given :meth:`held_fixed`, are the raw strengths."""
         return Scores.of(self.table)
 
     def some_pairs(self, most: int) -> Pairs:

@@ -45,7 +45,7 @@ class HierarchyPosterior(Posterior):
     def estimates(
         self, source: np.ndarray, target: np.ndarray, ci_prob: float
     ) -> dict[str, np.ndarray]:
-        columns = {}
+        columns: dict[str, np.ndarray] = {}
         for name, function in self.functions.items():
             r, dof = function.scores.pairs(source, target)
             columns |= interval_columns(name, function.summarize(r, dof, ci_prob))
@@ -68,7 +68,8 @@ class HierarchyPosterior(Posterior):
         function = self.functions["correlation"]
         scores = function.scores.subset(columns)
         r, dof = scores.tile(slice(None), slice(None))
-        return one_matrix(function.summarize(r, np.asarray(dof), 0.95)[0], r, scores.values())
+        means = function.summarize(r, np.asarray(dof), 0.95)[0]
+        return one_matrix(means, r, scores.values(), self.table.design)
 
     def monitored(self) -> xr.Dataset:
         draws = self.function.draws

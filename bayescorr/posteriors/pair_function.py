@@ -67,7 +67,7 @@ class PairFunction:
         summary = np.empty((3, *z.shape))
         for level in np.flatnonzero(np.bincount(levels.ravel())):
             here = np.broadcast_to(levels == level, z.shape)
-            nodes, table = self._summary_table(level, ci_prob)
+            nodes, table = self._summary_table(int(level), ci_prob)
             for row, values in zip(summary, table, strict=True):
                 row[here] = np.interp(z[here], nodes, values)
         return np.tanh(summary, out=summary)

@@ -30,6 +30,6 @@ def log_likelihood(fit: xr.DataTree, table: Table) -> xr.Dataset:
             found[draw] += missing_cell_terms(factors[draw].toarray(), (table.values - mean) / sd)
     values = found.reshape(*factors.shape, -1)
     coords = {dim: fit["posterior"][dim] for dim in ("chain", "draw")} | {
-        "row": table.coords["row"]
+        "observation": table.coords["observation"]
     }
-    return xr.Dataset({"x": (("chain", "draw", "row"), values)}, coords)
+    return xr.Dataset({"x": (("chain", "draw", "observation"), values)}, coords)

@@ -7,7 +7,7 @@ import xarray as xr
 from scipy import sparse, special
 
 from bayescorr.pairwise.density import draw_z
-from bayescorr.pairwise.scores import fisher_z
+from bayescorr.pairwise.scores import conditional_z, fisher_z
 from bayescorr.posteriors.base import Pairs, Posterior, Ranking, batch_means, interval_columns
 from bayescorr.posteriors.factors import FactorDraws
 from bayescorr.posteriors.selection_prior import prior_tail
@@ -66,9 +66,8 @@ class SelectionPosterior(Posterior):
         return self.factors.mean_correlation(columns)
 
     def monitored(self) -> xr.Dataset:
-        stats = self.fit["sample_stats"].to_dataset()
-        found = self.fit["posterior"].to_dataset().merge(stats)
-        return found[[name for name in ("psi", "links", "lp") if name in found]]
+        found = {**self.fit["sample_stats"].data_vars, **self.fit["posterior"].data_vars}
+        return xr.Dataset({name: found[name] for name in ("psi", "links", "lp") if name in found})
 
     def replicated_z(
         self, source: np.ndarray, target: np.ndarray, rng: np.random.Generator, count: int
@@ -121,6 +120,16 @@ class DrawRanking(Ranking):
             return np.full(len(source), tail)
         links = np.diff(self.factors.packed.starts).mean() - self.factors.size
         return prior_tail(self.factors.size, links, settings, self.min_strength, source, target)
+
+    def least_probability(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+        """From the large-sample Bayes factor of a flat slab, given both ends' neighbours."""
+        z, dof = conditional_z(self.posterior.scores, self.posterior.held_fixed(), source, target)
+        t, cut = np.abs(z) * np.sqrt(dof), np.arctanh(self.min_strength) * np.sqrt(dof)
+        log_factor = (
+            t**2 / 2 + special.log_ndtr(t - cut) + np.log(2 * np.pi / np.maximum(dof, 1)) / 2
+        )
+        odds = self.prior_probability(source, target) * np.exp(np.minimum(log_factor, 30))
+        return np.clip(np.where(dof > 0, odds, np.inf), 1e-15, self.resolution)
 
     def expected_degrees(self) -> np.ndarray:
         return self._degrees.mean(axis=0)

@@ -14,10 +14,12 @@ from scipy import sparse, special, stats
 
 from bayescorr.data.labels import positions
 from bayescorr.data.margins import normal_scores
-from bayescorr.kernels.conditional import conditional_correlations
-from bayescorr.pairwise.scores import Scores, fisher_z
-from bayescorr.posteriors import posterior_of
+from bayescorr.data.table import Table
+from bayescorr.messages import listing
+from bayescorr.pairwise.scores import Scores, conditional_z
+from bayescorr.posteriors import Posterior, posterior_of
 from bayescorr.results.tables import require_rows
+from bayescorr.storage import settings_of
 
 # The parent's components: the sd of a change, in standard errors.
 WIDTHS = np.array([1e-6, 2, 4, 8, 16, 32, 64])
@@ -98,11 +100,17 @@ class _Groups:
     @classmethod
     def of(cls, fit_a: xr.DataTree, fit_b: xr.DataTree) -> tuple[pd.Index, "_Groups"]:
         a, b = posterior_of(fit_a), posterior_of(fit_b)
-        if (type(a), a.strength, a.scores.sign) != (type(b), b.strength, b.scores.sign):
-            raise ValueError("The two fits must be of the same model and measure.")
+        if _kind(a) != _kind(b):
+            raise ValueError(
+                "The two fits must be of the same model and measure, and partial correlations "
+                "must hold the same variables fixed."
+            )
         names = a.table.variables.intersection(b.table.variables, sort=False)
         if len(names) < 2:
             raise ValueError("The two fits have no pair of variables in common.")
+        _refuse_shared_samples(
+            *(x.table.columns(positions(names, x.table.variables)) for x in (a, b))
+        )
         parts, held = [], sparse.csr_array((len(names), len(names)), dtype=bool)
         for posterior in (a, b):
             at = positions(names, posterior.table.variables)
@@ -131,14 +139,27 @@ class _Groups:
         """The z of each group, and the standard error of their difference."""
         found, variance = [], np.zeros(len(source))
         for rows, lost in zip((~self.in_b, self.in_b), self.lost, strict=True):
-            matrix, dof = Scores.from_values(self.values[rows], lost).tile(slice(None), slice(None))
-            r, held = conditional_correlations(
-                matrix, self.held.indptr, self.held.indices, source, target
-            )
-            dof = np.broadcast_to(dof, matrix.shape)[source, target] - held
-            variance += np.where((dof > 0) & ~np.isnan(r), 1 / np.maximum(dof, 1), np.inf)
-            found.append(self.sign * fisher_z(np.nan_to_num(r)))
+            scores = Scores.from_values(self.values[rows], lost, sign=self.sign)
+            z, dof = conditional_z(scores, self.held, source, target)
+            variance += np.where(dof > 0, 1 / np.maximum(dof, 1), np.inf)
+            found.append(z)
         return *found, np.sqrt(variance)
+
+
+def _kind(posterior: Posterior) -> tuple:
+    given = settings_of(posterior.fit).get("given")
+    fixed = set(posterior.table.variables) if posterior.scores.sign < 0 else set(given or ())
+    return type(posterior), posterior.strength, fixed
+
+
+def _refuse_shared_samples(a: Table, b: Table) -> None:
+    """Labels can repeat by chance, and so can rows of a few ordinal items, but hardly both."""
+    at = b.samples.get_indexer(a.samples)
+    same = (at >= 0) & np.isclose(a.values, b.values[at], rtol=0, atol=0, equal_nan=True).all(
+        axis=1
+    )
+    if same.sum() > (at >= 0).sum() / 2:
+        raise ValueError(f"The groups must be independent, but share {listing(a.samples[same])}.")
 
 
 def _inflation(groups: _Groups, columns: np.ndarray, rng: np.random.Generator) -> float:

@@ -1,5 +1,6 @@
 """Draws of chosen pairs, in ArviZ's form."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -42,8 +43,9 @@ def pair_draws(fit: xr.DataTree, pairs: Any, *, random_seed: Any = 0) -> xr.Data
 
 def named_pairs(posterior: Posterior, pairs: Any) -> Pairs:
     """The positions of pairs that a user named, each once."""
-    named = np.array(
-        pairs[["source", "target"]] if isinstance(pairs, pd.DataFrame) else list(pairs)
+    listed = pairs[["source", "target"]] if isinstance(pairs, pd.DataFrame) else pairs
+    named = np.atleast_1d(
+        np.array(list(listed) if isinstance(listed, Iterator) else listed, object)
     )
     if not 0 < named.size <= 2 * MAX_PAIRS or named.shape[-1] != 2:
         raise ValueError(f"Name from 1 to {MAX_PAIRS:,} pairs, as in [('GAL1', 'GAL10')].")

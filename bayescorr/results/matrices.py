@@ -7,7 +7,8 @@ import pandas as pd
 import xarray as xr
 from scipy import special
 
-from bayescorr.data.covariates import residuals
+from bayescorr.data.covariates import residuals, standardized
+from bayescorr.data.margins import hermite_coefficients
 from bayescorr.messages import require_memory
 from bayescorr.posteriors import Posterior, posterior_of
 from bayescorr.results.tables import chosen_columns
@@ -35,6 +36,8 @@ def correlation_matrix(fit: xr.DataTree, *, variables: Any = None) -> pd.DataFra
 def covariance_matrix(fit: xr.DataTree, *, variables: Any = None) -> pd.DataFrame:
     """:func:`correlation_matrix` scaled by the variables' moderated standard deviations.
 
+    For a copula fit, the latent correlations are first taken back to the columns' own margins.
+
     Parameters
     ----------
     fit, variables
@@ -43,7 +46,12 @@ def covariance_matrix(fit: xr.DataTree, *, variables: Any = None) -> pd.DataFram
     posterior = posterior_of(fit)
     columns, table = chosen_columns(posterior, variables), posterior.table
     sd = np.sqrt(moderated_variances(table.values, table.design))[columns]
-    return _correlation(posterior, columns) * np.outer(sd, sd)
+    matrix = _correlation(posterior, columns)
+    if table.marginals == "copula":
+        matrix.iloc[:] = _on_margins(
+            matrix.to_numpy(), standardized(table.values[:, columns], table.design)
+        )
+    return matrix * np.outer(sd, sd)
 
 
 def moderated_variances(values: np.ndarray, design: np.ndarray) -> np.ndarray:
@@ -55,6 +63,15 @@ def moderated_variances(values: np.ndarray, design: np.ndarray) -> np.ndarray:
     spread = ((logs - logs.mean()) ** 2).sum() / max(len(logs) - 3, 1e-9) - noise.mean()
     kept = max(spread, 0) / (max(spread, 0) + noise)
     return np.exp(logs.mean() + kept * (logs - logs.mean()) + kept * noise / 2 * (1 - kept))
+
+
+def _on_margins(latent: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Each term is a Schur product of positive definite matrices, so the sum is one too."""
+    matrix = np.zeros(latent.shape)
+    for term in hermite_coefficients(values).T[::-1]:
+        matrix = (matrix + np.outer(term, term)) * latent
+    np.fill_diagonal(matrix, 1)
+    return matrix
 
 
 def _correlation(posterior: Posterior, columns: np.ndarray) -> pd.DataFrame:

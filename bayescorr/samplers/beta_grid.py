@@ -38,7 +38,7 @@ class BetaGridStep(ClaimingStep):
 
     name = "beta_grid"
     default_tune_steps = 0
-    stats_dtypes_shapes = {"lp": (np.float64, [])}  # noqa: RUF012
+    stats_dtypes_shapes: dict = {"lp": (np.float64, [])}  # noqa: RUF012
 
     def read_model(self, model: pm.Model, owned: list[TensorVariable]) -> None:
         """Find the hierarchy, and tabulate the posterior of beta."""
@@ -52,11 +52,12 @@ class BetaGridStep(ClaimingStep):
             raise self.refuse("nothing in it has alpha as its mean and beta as its sd")
         child = children[0]
         alpha, beta = parameters(child)[:2]
-        self.effects = None
+        self.effects: Slot | None = None
         if isinstance(child.owner.op, PairSummariesRV):
             self.require_only(model, owned, [child])
             pairs, variance = (self.constant(model, x) for x in parameters(child)[2:])
-            self.groups = Groups(pairs, *evaluate(model.rvs_to_values[child]).T, variance)
+            mean, squares = evaluate(model.rvs_to_values[child]).T
+            self.groups = Groups(pairs, mean, squares, variance)
         else:
             self._read_explicit_pairs(model, owned, child)
         if extra := set(owned) - {alpha, beta, child}:

@@ -23,7 +23,7 @@ class ParentWeightsStep(ClaimingStep):
 
     name = "parent_weights"
     default_tune_steps = 300
-    stats_dtypes_shapes = {  # noqa: RUF012
+    stats_dtypes_shapes: dict = {  # noqa: RUF012
         "lp": (np.float64, []),
         "acceptance_rate": (np.float64, []),
         "step_size": (np.float64, []),

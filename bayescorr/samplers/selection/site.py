@@ -7,6 +7,7 @@ from pytensor.tensor import TensorVariable
 from scipy.special import logit
 
 from bayescorr.kernels.chain import MOVES
+from bayescorr.models.inverse_correlation import TOKEN_LINK
 from bayescorr.samplers.base import evaluate, parameters, reader
 
 
@@ -33,7 +34,7 @@ class Site:
 
     def is_fresh(self, point: PointType) -> bool:
         """Whether L is still at its support point, rather than at a start that was asked for."""
-        return np.count_nonzero(point[self.key]) == self.size
+        return np.count_nonzero(np.abs(point[self.key]) > TOKEN_LINK) == self.size
 
     def random_start(
         self, rng: np.random.Generator, point: PointType
@@ -49,7 +50,7 @@ class Site:
         factor[linked] = rng.normal(0, 0.1, linked.sum())
         return factor, keys
 
-    def entries(self, factor: np.ndarray, keys: np.ndarray, psi: float) -> PointType:
+    def entries(self, factor: np.ndarray, keys: np.ndarray, psi: np.ndarray | float) -> PointType:
         """The part of a point that the prior owns."""
         values = {self.key: factor, self.order_key: keys.copy(), self.psi_key: np.asarray(psi)}
         return {key: value for key, value in values.items() if key is not None}

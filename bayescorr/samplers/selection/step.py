@@ -33,7 +33,7 @@ class SelectionStep(ClaimingStep):
         "pm.NUTS([mu, log_sigma])])."
     )
     default_tune_steps = 250
-    stats_dtypes_shapes = {  # noqa: RUF012
+    stats_dtypes_shapes: dict = {  # noqa: RUF012
         "links": (np.int64, []),
         "log_density": (np.float64, []),
         **{f"accept_{move}": (np.float64, []) for move in MOVES},
