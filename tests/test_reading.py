@@ -167,6 +167,7 @@ def test_any_names_survive_a_round_trip(tmp_path_factory, names, marks, seed):
         (",subject,a,b\n0,101,1.5,2\n1,102,3,4\n", ["a", "b"], ["101", "102"]),
         ("NCBI Gene ID,x,y\n7157,1.5,2\n672,3,4\n", ["7157", "672"], ["x", "y"]),
         ("userID,a,b\n7,1.5,2\n9,3,4\n", ["a", "b"], ["7", "9"]),
+        ("a,Subject,b\n1.5,7,2\n3,9,4\n", ["a", "b"], ["7", "9"]),
         ("lipid,b\n7,2\n9,4\n", ["lipid", "b"], ["0", "1"]),
         ("a,b\nN/A,2\nN/A,4\n1,5\n", ["a", "b"], ["0", "1", "2"]),
         ("group,a\nctl,1\nctl,2\npat,3\npat,4\n", ["group", "a"], list("0123")),

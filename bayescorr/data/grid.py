@@ -15,6 +15,7 @@ from bayescorr.data.orientation import (
     is_label_column,
     is_row_count,
     is_summary,
+    names_samples,
 )
 
 type Row = tuple[int, list[str]]
@@ -40,6 +41,8 @@ def frame_from_rows(rows: Iterator[Row], delimiter: str) -> pd.DataFrame:
 
     if len(used) > 2 and is_row_count(column(used[0])) and is_label_column(column(used[1])):
         used = used[1:]  # R and pandas number the rows, beside the table's own labels.
+    if not is_label_column(column(used[0])):
+        used.sort(key=lambda k: not names_samples(header[k]))  # The labels may stand further right.
     labelled = is_label_column(column(used[0]))
     index = pd.Index(column(used[0])) if labelled else pd.RangeIndex(len(lines))
     for line, label in zip(lines[-8:], index[-8:], strict=True):

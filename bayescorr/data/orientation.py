@@ -44,6 +44,11 @@ def is_label_column(column: pd.Series) -> bool:
     return bool(identifier) and text.is_unique and bool(text.str.isdigit().all())
 
 
+def names_samples(name: str) -> bool:
+    """Whether a header cell can only stand over the samples' labels."""
+    return _word(name) == "id" or SAMPLE.fullmatch(_word(name)) is not None
+
+
 def is_row_count(column: pd.Series) -> bool:
     """Whether a column has no name and holds only row numbers."""
     return column.name in UNNAMED and column.is_unique and bool(column.str.isdigit().all())

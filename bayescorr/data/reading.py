@@ -3,6 +3,7 @@
 import csv
 import gzip
 import importlib
+import warnings
 import zlib
 from collections.abc import Iterator
 from itertools import chain, islice, takewhile
@@ -65,7 +66,9 @@ def read_table(
 def _read(path: Path, variables: str | None, sheet: str | None) -> pd.DataFrame:
     suffix = path.suffix.lower()
     if suffix == ".h5ad":
-        frame = anndata_frame(import_extra("anndata", "h5ad").read_h5ad(path))
+        # anndata remarks on every part of an old file, and we use only X and its labels.
+        with warnings.catch_warnings(action="ignore"):
+            frame = anndata_frame(import_extra("anndata", "h5ad").read_h5ad(path))
         return frame.T if variables == "rows" else frame
     if suffix in {".parquet", ".pq"}:
         frame = pd.read_parquet(path)

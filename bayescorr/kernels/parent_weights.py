@@ -82,5 +82,5 @@ def hamiltonian_move(
         force = gradient(proposal, target) @ root
         momentum += 0.5 * step_size * force
     log_ratio = log_density(proposal, target) - 0.5 * momentum @ momentum - start
-    accept = 0.0 if np.isnan(log_ratio) else np.exp(np.minimum(log_ratio, 0.0))
+    accept = 0.0 if np.isnan(log_ratio) else float(np.exp(np.minimum(log_ratio, 0.0)))
     return (proposal if rng.random() < accept else logits.copy()), accept

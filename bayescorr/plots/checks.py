@@ -11,7 +11,7 @@ from scipy import stats
 
 from bayescorr.pairwise.density import draw_z
 from bayescorr.pairwise.scores import Scores, fisher_z
-from bayescorr.plots.style import LITERAL, NEGATIVE, NEUTRAL, POSITIVE, axes_or_new
+from bayescorr.plots.style import COLOURS, CORRELATION_AXES, LITERAL, NEGATIVE, NEUTRAL, POSITIVE, axes_or_new
 from bayescorr.posteriors import posterior_of
 
 REPLICATES = 200
@@ -106,7 +106,7 @@ def replicated(fit: xr.DataTree, *, random_seed: Any = 0, ax: Axes | None = None
             label=f"{label} its 95% interval",
         )
     ax.set(
-        xlim=(-1, 1), ylim=(-1, 1), xlabel="observed correlation", ylabel="replicated correlation"
+        **CORRELATION_AXES, xlabel="observed correlation", ylabel="replicated correlation"
     )
     ax.legend(frameon=False, fontsize="small", loc="upper left")
     return ax
@@ -117,8 +117,9 @@ def calibration_ranks(ranks: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     ax, grid = axes_or_new(ax), np.linspace(0, 1, 201)
     band = stats.kstwo.isf(0.05 / ranks.shape[1], len(ranks))
     ax.axhspan(-band, band, color=NEUTRAL, alpha=0.12, lw=0, label="95% band for all lines")
-    for (name, column), dashes in zip(ranks.items(), cycle(["-", "--", "-.", ":"]), strict=False):
-        ax.plot(grid, stats.ecdf(column).cdf.evaluate(grid) - grid, dashes, label=name)
+    styles = zip(cycle(["-", "--", "-.", ":"]), cycle(COLOURS))
+    for (name, column), (dashes, colour) in zip(ranks.items(), styles, strict=False):
+        ax.plot(grid, stats.ecdf(column).cdf.evaluate(grid) - grid, dashes, c=colour, label=name)
     ax.set(xlabel="rank of the truth among the draws", ylabel="ECDF - uniform", xlim=(0, 1))
     ax.margins(y=0.3)
     for text in ax.legend(frameon=False, fontsize="small", ncols=3, loc="upper center").get_texts():

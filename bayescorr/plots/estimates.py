@@ -11,6 +11,7 @@ from scipy.spatial.distance import squareform
 
 from bayescorr.pairwise.scores import Scores
 from bayescorr.plots.style import (
+    CORRELATION_AXES,
     LITERAL,
     NEGATIVE,
     NEUTRAL,
@@ -95,7 +96,7 @@ def shrinkage(fit: xr.DataTree, *, ax: Axes | None = None) -> Axes:
             label=label,
             rasterized=True,
         )
-    ax.set(xlim=(-1, 1), ylim=(-1, 1), xlabel="sample correlation", ylabel="posterior mean")
+    ax.set(**CORRELATION_AXES, xlabel="sample correlation", ylabel="posterior mean")
     ax.legend(frameon=False, loc="upper left", markerscale=np.sqrt(25 / size))
     return ax
 

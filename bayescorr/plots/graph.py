@@ -73,7 +73,8 @@ def draw_network(
     """:func:`network` for a query."""
     table = _table(query, max_edges)
     ax.set_axis_off()
-    rule = f"|{STRENGTH_NAMES[query.posterior.strength]}| > {query.strength:g} at an FDR of {query.fdr:g}"
+    measure = STRENGTH_NAMES[query.posterior.strength]
+    rule = f"|{measure}| > {query.strength:g} at an FDR of {query.fdr:g}"
     if table.empty:
         ax.text(
             0.5, 0.5, f"No edges with\n{rule}.", ha="center", va="center", transform=ax.transAxes

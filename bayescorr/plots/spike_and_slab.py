@@ -88,17 +88,10 @@ def posteriors(
         slab = bins["mass"] * (1 - spike) / max(bins["mass"].max(), 1e-12)
         ax.stairs(slab, edges, fill=True, color=POSITIVE)
         ax.vlines(0, 0, spike, NEGATIVE, lw=3)
-        if spike:
-            ax.text(
-                0.97,
-                0.95,
-                f"{spike:.2f}",
-                ha="right",
-                va="top",
-                size=7,
-                color=NEGATIVE,
-                transform=ax.transAxes,
-            )
+        if spike >= 0.005:
+            side_free = "left" if slab.argmax() >= BINS // 2 else "right"
+            x = 0.03 if side_free == "left" else 0.97
+            ax.text(x, 0.8, f"{spike:.2f}", ha=side_free, size=7, c=NEGATIVE, transform=ax.transAxes)
         ax.set(xlim=(edges[0], edges[-1]), ylim=(0, 1.05), yticks=[])
         ax.tick_params(labelsize=7, labelbottom=row == side - 1)
         if row == side - 1:

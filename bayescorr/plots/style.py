@@ -7,6 +7,9 @@ from matplotlib.axes import Axes
 
 POSITIVE, NEGATIVE, NEUTRAL = "#D55E00", "#0072B2", "#555555"
 STRENGTH_NAMES = {"correlation": "correlation", "partial": "partial correlation"}
+COLOURS = (POSITIVE, NEGATIVE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_TICKS = (-1, -0.5, 0, 0.5, 1)
+CORRELATION_AXES = {"xlim": (-1, 1), "ylim": (-1, 1), "xticks": _TICKS, "yticks": _TICKS}
 # Users' names are drawn as they are, never as mathematics.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
