@@ -3,6 +3,7 @@
 python benchmarks/scaling.py hierarchy|selection|samples|lkj
 """
 
+import os
 import subprocess
 import sys
 import time
@@ -56,19 +57,20 @@ def timed(kind: str, n: int, p: int) -> str:
     if kind not in ("hierarchy", "selection"):
         keywords["cores"] = 1
     bc.edges(fit_of(data[:, :20], draws=20, tune=20, chains=1, **keywords))  # Loads the kernels.
-    start = time.perf_counter()
+    start, cpu = time.perf_counter(), sum(os.times()[:4])
     fit = fit_of(data, **keywords)
     sampling = (
         fit["posterior"].attrs.get("sampling_time") or fit["sample_stats"].attrs["sampling_time"]
     )
     if kind == "sweep":
-        return f"{sampling / 3:.2f} ms a draw"
+        return f"{sampling / 2.6:.2f} ms a draw"  # 4 chains of 150 + 500
     if kind.startswith("ess"):
         ess = az.ess(bc.pair_draws(fit, bc.pairs(fit)), var_names="correlation")["correlation"]
         least, median = float(ess.min()) / sampling, float(ess.median()) / sampling
         return f"effective draws a second: least {least:.1f}, median {median:.1f}"
     count = len(bc.edges(fit))
-    return f"{time.perf_counter() - start:.1f} s, {count:,} edges, converged: {bc.check(fit).ok}"
+    seconds = f"{time.perf_counter() - start:.1f} s ({sum(os.times()[:4]) - cpu:.0f} CPU s)"
+    return f"{seconds}, {count:,} edges, converged: {bc.check(fit).ok}"
 
 
 def watched(case: tuple) -> str:

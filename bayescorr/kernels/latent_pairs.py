@@ -8,6 +8,7 @@ import numpy as np
 from bayescorr.kernels.compiled import inner_kernel, kernel
 
 STRONGEST = 0.995
+DECISIVE = 30.0  # a squared normal deviate
 
 
 class Ties(NamedTuple):
@@ -20,24 +21,30 @@ class Ties(NamedTuple):
 
 @kernel
 def latent_pairs(
-    ties: Ties, source: np.ndarray, target: np.ndarray, r: np.ndarray, dof: np.ndarray
+    ties: Ties,
+    source: np.ndarray,
+    target: np.ndarray,
+    r: np.ndarray,
+    dof: np.ndarray,
+    fixed_dof: bool,
 ) -> None:
-    """Rewrite each r and dof as those of a normal sample that says the same of the latent pair.
+    """Rewrite each r and dof as those of a normal sample with the same evidence against zero.
 
-    r becomes the latent correlation at which it is expected. The dof is that of the delta method,
-    or less if that would overstate the evidence against zero. Skewed scores, as in mostly-zero
-    columns, meet by chance like Poisson counts, so that evidence is a Poisson deviance.
+    With ``fixed_dof`` the dof depends on the ties alone, as a histogram of r needs. Otherwise r
+    is the latent correlation at which the observed one is expected, as a pair's interval needs.
     """
     terms = np.empty(ties.series.shape[1])
     for at in range(len(r)):
         a, b = source[at], target[at]
         ceiling = min(ties.ceiling[a], ties.ceiling[b])
         share = (ties.series[a, 0] * ties.series[b, 0]) ** 2
-        if share == 1 or dof[at] == 0:
-            limit = math.sqrt(-math.expm1(-ceiling / (dof[at] + 0.5)))
-            r[at] = min(max(r[at], -limit), limit)
+        sign, size = math.copysign(1.0, r[at]), min(abs(r[at]), 1 - 1e-15)
+        skew = sign * ties.skew[a] * ties.skew[b]
+        if fixed_dof or share == 1 or dof[at] == 0:
+            deviance = min(_deviance(size, skew, dof[at]), ceiling)
+            dof[at] *= share
+            r[at] = sign * math.sqrt(-math.expm1(-deviance / (dof[at] + 0.5)))
             continue
-        sign, skew = math.copysign(1.0, r[at]), ties.skew[a] * ties.skew[b]
         power, reach = 1.0, 0.0
         for k in range(len(terms)):  # The series of |r| in |rho|.
             terms[k] = ties.series[a, k] * ties.series[b, k] * (sign if k % 2 else 1.0)
@@ -45,17 +52,23 @@ def latent_pairs(
             reach += terms[k] * power
         # As in a tetrachoric correlation, an empty cell counts as half a sample.
         half_sample = (1 - share) * (abs(skew) + 4) / (2 * (dof[at] + 3))
-        size = max(min(abs(r[at]), reach - half_sample), 1e-6)
+        size = max(min(size, reach - half_sample), 1e-6)
         rho, slope = _invert(terms, size)
 
-        excess = max(sign * size * skew, -0.99)
-        deviance = -(dof[at] + 0.5) * math.log1p(-(size**2))
-        if abs(excess) > 1e-3:
-            deviance *= 2 * ((1 + excess) * math.log1p(excess) - excess) / excess**2
-        variance = (1 - size**2) ** (1 + share**2) * (1 + excess) / dof[at]
-        by_evidence = min(deviance, ceiling) / -math.log1p(-(rho**2)) - 0.5
-        by_slope = (slope * (1 - rho**2)) ** 2 / variance
-        r[at], dof[at] = sign * rho, max(min(by_evidence, by_slope, share * dof[at]), 0.05)
+        # The delta method gives fewer dof, but may not take away evidence that decides a call.
+        variance = (1 - size**2) ** (1 + share**2) * max(1 + size * skew, 0.01) / dof[at]
+        by_slope, unit = (slope * (1 - rho**2)) ** 2 / variance, -math.log1p(-(rho**2))
+        deviance = min(_deviance(size, skew, dof[at]), ceiling, max(by_slope * unit, DECISIVE))
+        r[at], dof[at] = sign * rho, max(min(deviance / unit - 0.5, share * dof[at]), 0.05)
+
+
+@inner_kernel
+def _deviance(size: float, skew: float, dof: float) -> float:
+    """Skewed scores, as in mostly-zero columns, meet by chance like Poisson counts."""
+    normal, excess = -(dof + 0.5) * math.log1p(-(size**2)), max(size * skew, -0.99)
+    if abs(excess) < 1e-3:
+        return normal
+    return normal * 2 * ((1 + excess) * math.log1p(excess) - excess) / excess**2
 
 
 @inner_kernel

@@ -114,13 +114,8 @@ def _hyperparameters(model: pm.Model, alpha: Any, beta: Any) -> tuple[Any, Any]:
 
 def _mixture_parent_model(summary: PairSummary) -> pm.Model:
     components, sharing = summary.components, summary.sharing
-    counts, expected = binned(
-        summary.histogram,
-        summary.scores.levels,
-        sharing.tail_inflation,
-        components,
-        summary.scores.tied,
-    )
+    levels = summary.scores.levels
+    counts, expected = binned(summary.parent_histogram, levels, sharing.tail_inflation, components)
     names = [f"N({m:.2f}, {s:.2g})" for m, s in zip(components.mean, components.sd, strict=True)]
     mean, covariance = components.logit_prior()
     with pm.Model(coords={"component": names, "bin": range(len(counts))}) as model:

@@ -68,21 +68,15 @@ def graded_edges(finest: float, coarsest: float, growth: float, limit: float) ->
 
 
 def binned(
-    histogram: np.ndarray,
-    levels: np.ndarray,
-    tail_inflation: float,
-    components: Components,
-    tied: bool,
+    histogram: np.ndarray, levels: np.ndarray, tail_inflation: float, components: Components
 ) -> tuple[np.ndarray, np.ndarray]:
     """Counts of z in bins, and the counts that each component alone would give.
 
-    Levels whose dof is within a factor of two share their bins. With ties a pair's level depends
-    on its r, so all levels do.
+    Levels whose dof is within a factor of two share their bins.
     """
     totals = histogram.sum(axis=1)
     occupied = np.flatnonzero((totals > 0) & (levels > 0))
     octave = np.floor(np.log2((levels[occupied].max() + 1) / (levels[occupied] + 1)))
-    octave *= not tied
     counts, expected = [], []
     for members in (occupied[octave == k] for k in np.unique(octave)):
         sizes = [effective_samples(dof, tail_inflation) for dof in levels[members]]

@@ -43,6 +43,7 @@ class Scores:
     levels: np.ndarray
     ties: Ties | None = None
     sign: int = 1
+    fixed_dof: bool = False  # see latent_pairs
 
     @classmethod
     def of(cls, table: Table, measure: str = "marginal") -> Self:
@@ -133,7 +134,7 @@ class Scores:
             r = np.clip((r - left * right / count) / norm, -1, 1)
             dof = np.where(usable, shared - self.lost - 3, 0)
         if self.ties is not None:
-            r, dof = latent(self.ties, r, dof, rows, others)
+            r, dof = latent(self.ties, r, dof, rows, others, self.fixed_dof)
         return (r if self.sign > 0 else -r), dof
 
     @cached_property

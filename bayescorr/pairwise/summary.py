@@ -1,6 +1,6 @@
 """All that the hierarchy learns from a table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -38,9 +38,18 @@ class PairSummary:
         return counts
 
     @cached_property
+    def parent_histogram(self) -> np.ndarray:
+        """The same with levels that do not depend on r, as they otherwise do with ties."""
+        if not self.scores.tied:
+            return self.histogram
+        counts = blocks.histogram(replace(self.scores, fixed_dof=True), self.workers)
+        _require_pairs(counts[1:].sum())
+        return counts
+
+    @cached_property
     def groups(self) -> Groups:
         """The sufficient statistics of the paper's model."""
-        moments = blocks.moments(self.scores, self.workers)
+        moments = blocks.moments(replace(self.scores, fixed_dof=True), self.workers)
         used = (moments[0] > 0) & (self.scores.levels > 0)
         pairs, total, squares = moments[:, used]
         _require_pairs(pairs.sum(), " and are not perfectly correlated")

@@ -24,12 +24,14 @@ def ties_of(values: np.ndarray) -> Ties:
     return Ties(series, skew, special.ndtri_exp(-log_orders - np.log(2)) ** 2)
 
 
-def latent(ties: Ties, r: np.ndarray, dof: Any, rows: Any, others: Any) -> tuple[np.ndarray, Any]:
+def latent(
+    ties: Ties, r: np.ndarray, dof: Any, rows: Any, others: Any, fixed_dof: bool
+) -> tuple[np.ndarray, Any]:
     """The r and dof of the latent pairs; ``rows`` and ``others`` index them as they do ``r``."""
     source, target = (np.arange(len(ties.skew))[ends] for ends in (rows, others))
     if np.ndim(dof) == 0 and all((ties.series[ends, 0] == 1).all() for ends in (source, target)):
         limit = np.sqrt(-np.expm1(-ties.ceiling.max() / (dof + 0.5)))
         return np.clip(r, -limit, limit, out=r), dof
     flat = [np.broadcast_to(x, r.shape).flatten() for x in (source, target, r, dof)]
-    latent_pairs(ties, *flat)
+    latent_pairs(ties, flat[0], flat[1], flat[2], flat[3], fixed_dof)
     return flat[2].reshape(r.shape), flat[3].reshape(r.shape)

@@ -11,7 +11,15 @@ from scipy import stats
 
 from bayescorr.pairwise.density import draw_z
 from bayescorr.pairwise.scores import Scores, fisher_z
-from bayescorr.plots.style import COLOURS, CORRELATION_AXES, LITERAL, NEGATIVE, NEUTRAL, POSITIVE, axes_or_new
+from bayescorr.plots.style import (
+    COLOURS,
+    CORRELATION_AXES,
+    LITERAL,
+    NEGATIVE,
+    NEUTRAL,
+    POSITIVE,
+    axes_or_new,
+)
 from bayescorr.posteriors import posterior_of
 
 REPLICATES = 200
@@ -105,9 +113,7 @@ def replicated(fit: xr.DataTree, *, random_seed: Any = 0, ax: Axes | None = None
             marker=marker,
             label=f"{label} its 95% interval",
         )
-    ax.set(
-        **CORRELATION_AXES, xlabel="observed correlation", ylabel="replicated correlation"
-    )
+    ax.set(**CORRELATION_AXES, xlabel="observed correlation", ylabel="replicated correlation")
     ax.legend(frameon=False, fontsize="small", loc="upper left")
     return ax
 

@@ -91,7 +91,9 @@ def posteriors(
         if spike >= 0.005:
             side_free = "left" if slab.argmax() >= BINS // 2 else "right"
             x = 0.03 if side_free == "left" else 0.97
-            ax.text(x, 0.8, f"{spike:.2f}", ha=side_free, size=7, c=NEGATIVE, transform=ax.transAxes)
+            ax.text(
+                x, 0.8, f"{spike:.2f}", ha=side_free, size=7, c=NEGATIVE, transform=ax.transAxes
+            )
         ax.set(xlim=(edges[0], edges[-1]), ylim=(0, 1.05), yticks=[])
         ax.tick_params(labelsize=7, labelbottom=row == side - 1)
         if row == side - 1:

@@ -16,7 +16,7 @@ from bayescorr.samplers.selection.effort import DENSE_VARIABLES, Effort
 from bayescorr.samplers.selection.site import Site
 
 ANNEALING_STEPS = 40
-COLDEST_DOF = 15
+FIRST_DOF = 8
 
 
 class ConjugateUpdate:
@@ -46,7 +46,7 @@ class ConjugateUpdate:
         state = factor_moves.complete(*site.random_start(rng, point), 1.0, False)
         load(self.graph, state.factor, state.keys, np.ones(p))
         target = self._target(rng.uniform(0.1, 1) / p if site.psi_key else psi, eta)
-        for dof in np.geomspace(min(self.dof, COLDEST_DOF), self.dof, ANNEALING_STEPS):
+        for dof in np.geomspace(min(self.dof, FIRST_DOF), self.dof, ANNEALING_STEPS):
             cooler = target._replace(dof=float(dof))
             cooler = cooler._replace(evidence=evidence_table(min(p, 20), dof, float(eta)))
             sweep(rng, cooler, self.graph, self.work, self.loadings, self.effort.search())

@@ -21,14 +21,16 @@ class Effort:
     @property
     def moves(self) -> float:
         """The budget of one draw, in units of a cheap move."""
-        sparse = self.p * np.clip(4 * self.p, 40, 80)
-        # Beyond about two links for each variable, cycles abound and mixing slows steeply.
-        harder = np.clip((self.density / 1.8) ** 7, 1, max(self.p / 4, 1))
+        sparse = self.p * np.clip(min(4 * self.p, 1e5 / self.p), 40, 100)
+        # Cycles slow the mixing, and beyond about two links for each variable they abound.
+        harder = min(self.density**1.7, 2.2) * max(self.density / 2.2, 1) ** 7
+        harder = np.clip(harder, 1, max(self.p / 4, 1))
         return min(sparse * harder, max(sparse, MOST_MOVES)) / self.rounds
 
     def search(self) -> Schedule:
         """Moves on the surrogate alone, to find a start."""
-        return Schedule(10, 10 * self.p, 1.0, 0, self.free_pairs, tuning=True, corrected=False)
+        moves = int(0.5 * self.moves * self.rounds)
+        return Schedule(10, moves, 1.0, 0, self.free_pairs, tuning=True, corrected=False)
 
     def adapt(self, accepted: float, sizes: np.ndarray, loadings: int) -> None:
         """Learn from the share of batches kept, the columns' sizes and the number of loadings."""

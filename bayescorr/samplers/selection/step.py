@@ -32,7 +32,7 @@ class SelectionStep(ClaimingStep):
         "Split the work, as in pm.sample(step=[SelectionStep([L, order, psi]), "
         "pm.NUTS([mu, log_sigma])])."
     )
-    default_tune_steps = 250
+    default_tune_steps = 150
     stats_dtypes_shapes: dict = {  # noqa: RUF012
         "links": (np.int64, []),
         "log_density": (np.float64, []),
