@@ -26,8 +26,8 @@ if __name__ == "__main__":
     rows = []
     for generator, n, p in TABLES:
         data, _ = bc.simulate(generator, n, p, 0)
-        reference = bc.pairs(bc.fit_selection(data, draws=2500, random_seed=99, progressbar=False))
-        for seed, draws in enumerate([5, 10, 20, 20, 30, 50, 50, 100, 100, 200, 500]):
+        reference = bc.pairs(bc.fit_selection(data, draws=2000, random_seed=99, progressbar=False))
+        for seed, draws in enumerate([5, 10, 20, 20, 30, 50, 50, 100, 200, 500]):
             fit = bc.fit_selection(
                 data, draws=draws, tune=draws // 2, random_seed=seed, progressbar=False
             )

@@ -116,7 +116,7 @@ def _mixture_parent_model(summary: PairSummary) -> pm.Model:
     components, sharing = summary.components, summary.sharing
     levels = summary.scores.levels
     counts, expected = binned(summary.parent_histogram, levels, sharing.tail_inflation, components)
-    names = [f"N({m:.2f}, {s:.2g})" for m, s in zip(components.mean, components.sd, strict=True)]
+    names = [f"N({m:.3f}, {s:.2g})" for m, s in zip(components.mean, components.sd, strict=True)]
     mean, covariance = components.logit_prior()
     with pm.Model(coords={"component": names, "bin": range(len(counts))}) as model:
         logits = pm.MvNormal("logits", mean, covariance, dims="component")

@@ -13,7 +13,7 @@ from bayescorr.pairwise.sharing import effective_samples
 # Pairs are not independent, so no bin is known better than to one part in sqrt(DISPERSION).
 DISPERSION = 1000.0
 GAMMA_LIMIT = 9.0
-ROW_SD = 0.08
+ROW_END = 4.8
 WIGGLES = ((2.0, 0.2), (2.5, 0.6))  # sd and length scale of the log weights along the row
 
 
@@ -29,18 +29,20 @@ class Components:
 
     @classmethod
     def for_samples(cls, n: float) -> Self:
-        """The narrowest component is far below what ``n`` samples can resolve."""
-        steps = np.arange(-20, 21) / 8
-        finest = min(0.1 / np.sqrt(n), ROW_SD / 3)
-        ladder = np.geomspace(finest, ROW_SD, 1 + round(np.log(ROW_SD / finest)), endpoint=False)
-        mean = np.append(0.8 * np.sinh(steps), np.zeros_like(ladder))
-        return cls(mean, np.append(ROW_SD * np.cosh(steps), ladder))
+        """The row resolves about what ``n`` samples can, and the narrowest component far more."""
+        row_sd, finest = np.clip(0.6 / np.sqrt(n), 0.005, 0.08), 0.1 / np.sqrt(n)
+        count = round(8 * np.arcsinh(ROW_END / (10 * row_sd)))
+        steps, finest = np.arange(-count, count + 1) / 8, min(finest, row_sd / 3)
+        ladder = np.geomspace(finest, row_sd, 1 + round(np.log(row_sd / finest)), endpoint=False)
+        mean = np.append(10 * row_sd * np.sinh(steps), np.zeros_like(ladder))
+        return cls(mean, np.append(row_sd * np.cosh(steps), ladder))
 
     def logit_prior(self) -> tuple[np.ndarray, np.ndarray]:
         """Mean and covariance of the log weights: smooth along the row, and falling outwards."""
-        row = self.sd >= ROW_SD
-        place = np.arcsinh(self.mean / 0.8)
-        distance = place[:, None] - place
+        row_sd = self.sd[self.mean == 0].max()
+        row, place = self.sd >= row_sd, np.arcsinh(self.mean / 0.8)
+        steps = np.arcsinh(self.mean / (10 * row_sd))
+        distance = steps[:, None] - steps
         smooth = sum(sd**2 * np.exp(-0.5 * (distance / width) ** 2) for sd, width in WIGGLES)
         level = 2.0**2 * (1 + np.outer(np.abs(place), np.abs(place)))
         covariance = np.outer(row, row) * (smooth + level) + np.diag(np.where(row, 0.3, 2.5) ** 2)

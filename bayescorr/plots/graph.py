@@ -86,6 +86,8 @@ def draw_network(
         ends.reshape(-1, 2), table[["source", "target"]].to_numpy().ravel(), ["x", "y"]
     )
     nodes = nodes.groupby(level=0).agg(x=("x", "first"), y=("y", "first"), degree=("x", "size"))
+    if len(table) < query.edge_count:  # Hubs are those of the whole network.
+        nodes["degree"] = pd.Series(query.degrees(), query.posterior.table.variables)
     crowding = np.clip(np.sqrt(len(table) / 40), 1, 6)
     colours = to_rgba_array(np.where(strength_of(table) < 0, NEGATIVE, POSITIVE))
     colours[:, 3] = np.interp(table["probability"], [0.5, 1], [0.15, 0.95]) / crowding**0.4
@@ -110,7 +112,10 @@ def draw_network(
 
 def _table(query: Query, max_edges: int) -> pd.DataFrame:
     table = query.frame(*query.thinned(query.edge_classes, max_edges))
-    places = packed_layout(nx.from_pandas_edgelist(table)) if len(table) else {}
+    lengths = table.assign(length=1 / np.maximum(strength_of(table).abs(), 0.05))
+    places = (
+        packed_layout(nx.from_pandas_edgelist(lengths, edge_attr="length")) if len(table) else {}
+    )
     for end in ("source", "target"):
         table[[f"{end}_x", f"{end}_y"]] = np.reshape([places[name] for name in table[end]], (-1, 2))
     return table

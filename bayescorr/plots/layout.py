@@ -26,9 +26,9 @@ def _drawing(graph: nx.Graph, members: list[str]) -> np.ndarray:
     """Points with their long axis level, from the origin, about one unit apart."""
     part = nx.Graph()
     part.add_nodes_from(members)
-    part.add_edges_from(graph.edges(members))
+    part.add_edges_from(graph.edges(members, data=True))
     if len(members) <= MAX_STRESS_NODES:
-        found = nx.kamada_kawai_layout(part)
+        found = nx.kamada_kawai_layout(part, weight="length")
     else:
         found = nx.spring_layout(
             part, k=2 / np.sqrt(len(members)), seed=0, method="force", iterations=80

@@ -24,7 +24,7 @@ class Effort:
         sparse = self.p * np.clip(min(4 * self.p, 1e5 / self.p), 40, 100)
         # Cycles slow the mixing, and beyond about two links for each variable they abound.
         harder = min(self.density**1.7, 2.2) * max(self.density / 2.2, 1) ** 7
-        harder = np.clip(harder, 1, max(self.p / 4, 1))
+        harder = np.clip(harder, 1, max(self.p / 2, 1))
         return min(sparse * harder, max(sparse, MOST_MOVES)) / self.rounds
 
     def search(self) -> Schedule:
