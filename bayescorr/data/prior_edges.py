@@ -18,7 +18,7 @@ def check_prior_edges(prior_edges: Any, table: Table) -> np.ndarray:
         return np.empty((0, 3))
     frame = pd.DataFrame(prior_edges)
     if list(frame.columns) == [0, 1, 2] or frame.shape == (0, 0):
-        frame = pd.DataFrame(frame.to_numpy().reshape(-1, 3), columns=COLUMNS)
+        frame = frame.reindex(columns=range(3)).set_axis(COLUMNS, axis=1)
     if absent := [name for name in COLUMNS if name not in frame]:
         raise ValueError(f"prior_edges needs the columns {listing(COLUMNS)}; no {listing(absent)}.")
     unusable = as_labels(frame["source"]).isin(table.left_out)
