@@ -98,7 +98,12 @@ def precision_against_time(means: pd.DataFrame, path: Path) -> None:
             row["CPU s"], row["AP"], "^" if ours else "o", color="#D55E00" if ours else "#0072B2"
         )
         ax.annotate(
-            name, (row["CPU s"], row["AP"]), (0, 6), textcoords="offset points", size=7, ha="center"
+            name,
+            (row["CPU s"], row["AP"]),
+            (0, 6 if ours else -12),
+            textcoords="offset points",
+            size=7,
+            ha="center",
         )
     ax.set(xscale="log", xlabel="CPU seconds", ylabel="mean average precision")
     ax.margins(0.15)

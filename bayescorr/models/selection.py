@@ -58,7 +58,7 @@ def selection_table(data: Any, scale: str, marginals: str, covariates: Any) -> T
     if p > MAX_VARIABLES:
         raise ValueError(
             f"The selection model takes up to {MAX_VARIABLES:,} variables; {p:,} would need about "
-            f"{memory / 1e9:,.0f} GB and {(p / 1000) ** 2 / 30:,.0f} hours. {instead}"
+            f"{memory / 1e9:,.0f} GB. {instead}"
         )
     if scale == "unit":
         _check_unit_scale(table)
