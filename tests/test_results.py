@@ -78,6 +78,12 @@ def test_fits_of_released_formats_still_open(path):
     assert bc.correlation_matrix(fit).shape == (4, 4) and bc.check(fit).title
 
 
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*selection.nc")), ids=lambda path: path.name)
+def test_fits_of_released_formats_can_be_extended(path):
+    fit = bc.extend(az.from_netcdf(path), 5, cores=1, random_seed=1, progressbar=False)
+    assert fit.posterior.sizes["draw"] == 25
+
+
 def test_a_newer_format_and_a_plain_trace_are_refused(hierarchy_fit):
     newer = hierarchy_fit.copy()
     newer.attrs = newer.attrs | {"bayescorr_format": 99}

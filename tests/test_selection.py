@@ -193,7 +193,7 @@ def test_an_addition_to_the_built_model_is_refused_or_honoured(data):
 
 
 def test_interrupt_keeps_the_draws_so_far(data, monkeypatch):
-    step = SelectionStep.step
+    step, whole = SelectionStep.step, selection(data, chains=1, draws=60)
 
     def interrupted(self, point):
         if self.steps_taken == 160:
@@ -202,7 +202,7 @@ def test_interrupt_keeps_the_draws_so_far(data, monkeypatch):
 
     monkeypatch.setattr(SelectionStep, "step", interrupted)
     fit = selection(data, chains=1)
-    assert fit.posterior.sizes["draw"] == 60 and edge_set(bc.edges(fit)) == chain_edges(8)
+    assert fit.posterior.sizes["draw"] == 60 and bc.pairs(fit).equals(bc.pairs(whole))
 
 
 @pytest.mark.parametrize("marginals", ["normal", "copula"])

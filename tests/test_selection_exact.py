@@ -12,6 +12,7 @@ from scipy import integrate, special, stats
 import bayescorr as bc
 from bayescorr import models
 from bayescorr.diagnostics import compare_with_exact, exact_selection
+from bayescorr.samplers import SelectionStep
 from bayescorr.samplers.selection.effort import Effort
 
 FOUR = np.array(REFERENCE["four"]["data"])
@@ -52,17 +53,26 @@ def test_reference_posteriors(table, entry):
 @pytest.mark.parametrize(
     "schedule",
     [
-        {"column_moves": 0, "batches": 12, "fresh": 1.0},
+        {"column_moves": 0, "batches": 12, "fresh": 1.0, "informed": 0.0},
+        {"column_moves": 0, "batches": 12, "fresh": 1.0, "informed": 0.95},
         {"column_moves": 0, "batches": 12, "fresh": 0.2},
         {"column_moves": 80, "batches": 1, "batch_moves": 0},
     ],
-    ids=["batches", "batches that carry their errors over", "column moves"],
+    ids=["batches", "informed choices", "batches that carry their errors over", "column moves"],
 )
 def test_each_kind_of_move_is_exact_alone(monkeypatch, schedule):
     with_schedule(monkeypatch, **schedule)
     order = "given" if schedule["column_moves"] else "average"
     fit = selection(chain(9, 4, rho=0.8), order=order, marginals="normal", draws=8000)
     assert compare_with_exact(fit)["z"].abs().max() < 4
+
+
+@pytest.mark.parametrize("order", ["average", "given"])
+def test_uneven_effort_is_exact(order):
+    model = models.selection_model(chain(9, 4, rho=0.8), order=order, marginals="normal")
+    trace = sample(model, 3000, step=SelectionStep(model=model, effort=[1, 12, 1, 4]))
+    exact = exact_selection(chain(9, 4, rho=0.8), order=order)
+    assert_matches(dense_draws(trace.posterior["L"].values), exact, 0.002)
 
 
 def test_dropping_the_prior_ratio_is_noticed(monkeypatch):

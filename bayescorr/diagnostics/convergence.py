@@ -125,9 +125,9 @@ def verdict_of(query: Query, watched: int = WATCHED_PAIRS) -> Verdict:
     return Verdict(title, problems, advice, chains.round({"r_hat": 3, "ess": 0}), edges)
 
 
-def warn_if_unconverged(fit: xr.DataTree, edges: bool = True) -> None:
+def warn_if_unconverged(verdict: Verdict) -> None:
     """One warning in plain words, if the verdict is bad."""
-    if not (verdict := verdict_of(Query(posterior_of(fit)), WATCHED_PAIRS * edges)):
+    if not verdict:
         message = f"The fit has not converged. {verdict.problems[-1]} {verdict.advice}"
         warn(f"{message} bayescorr.check(fit) has the details.", ConvergenceWarning)
 

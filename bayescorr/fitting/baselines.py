@@ -10,9 +10,10 @@ from scipy import sparse
 
 from bayescorr.data.collinearity import refuse_collinear
 from bayescorr.data.table import Table, check_table
-from bayescorr.diagnostics.convergence import warn_if_unconverged
+from bayescorr.diagnostics.convergence import check, warn_if_unconverged
+from bayescorr.fitting.chains import with_factors
 from bayescorr.fitting.sampling import Sampling
-from bayescorr.fitting.selection import sample_selection, with_factors
+from bayescorr.fitting.selection import sample_selection
 
 MAX_LKJ_VARIABLES = 50
 
@@ -30,8 +31,10 @@ def fit_independence(
         ``draws``, ``tune``, ``chains``, ``cores``, ``random_seed`` and ``progressbar``.
     """
     table = check_table(data, marginals=marginals, covariates=covariates)
-    settings = {"order": "given", "scale": "estimated", "named": [], "psi": 0.0, "eta": 1.0}
-    return sample_selection(table, Sampling(**{"tune": 20} | sampling), **settings)
+    short = Sampling(**{"tune": 20} | sampling)
+    return sample_selection(
+        table, short, order="given", scale="estimated", named=[], psi=0.0, eta=1.0
+    )
 
 
 def fit_lkj(
@@ -59,7 +62,7 @@ def fit_lkj(
         )
     refuse_collinear(table)
     fit = sample_lkj(table, Sampling(**sampling), eta=float(eta))
-    warn_if_unconverged(fit)
+    warn_if_unconverged(check(fit))
     return fit
 
 

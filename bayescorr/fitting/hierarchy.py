@@ -6,13 +6,15 @@ import xarray as xr
 
 from bayescorr.data.labels import positions
 from bayescorr.data.table import Table, check_table
-from bayescorr.diagnostics.convergence import warn_if_unconverged
+from bayescorr.diagnostics.convergence import verdict_of, warn_if_unconverged
 from bayescorr.fitting.sampling import Sampling
 from bayescorr.messages import require_choice
 from bayescorr.models.hierarchy import parent_model
 from bayescorr.pairwise.blocks import Workers
 from bayescorr.pairwise.summary import summarize_pairs
+from bayescorr.posteriors import posterior_of
 from bayescorr.posteriors.pair_function import stored_counts
+from bayescorr.results.tables import Query
 from bayescorr.storage import stamp
 
 
@@ -79,7 +81,8 @@ def fit_hierarchy(
         alpha=alpha,
         beta=beta,
     )
-    warn_if_unconverged(fit, edges=False)  # They follow from the parent, and cost a pass.
+    # The edges follow from the parent, and to watch them would cost a pass over all pairs.
+    warn_if_unconverged(verdict_of(Query(posterior_of(fit)), watched=0))
     return fit
 
 

@@ -6,6 +6,7 @@ import xarray as xr
 
 from bayescorr.data.table import Table
 from bayescorr.fitting.baselines import sample_lkj
+from bayescorr.fitting.chains import effort_of
 from bayescorr.fitting.hierarchy import sample_hierarchy
 from bayescorr.fitting.sampling import Sampling
 from bayescorr.fitting.selection import sample_selection
@@ -35,4 +36,6 @@ def refit(
         require_choice("A changed setting", name, *settings)
     chains = min(sizes["chain"], most_chains or sizes["chain"])
     sampling = Sampling(sizes["draw"], None, chains, None, random_seed, progressbar)
+    if table is None and "tuning" in fit.children:
+        settings["effort"] = effort_of(fit)
     return sample(table or table_of(fit), sampling, **settings | changes)

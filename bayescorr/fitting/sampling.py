@@ -1,8 +1,8 @@
 """The one call to ``pm.sample``."""
 
 import os
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pymc as pm
@@ -27,6 +27,16 @@ class Sampling:
             optional = value is None and name in ("tune", "cores")
             if not optional and not (isinstance(value, int | np.integer) and value >= least):
                 raise ValueError(f"{name} must be a whole number from {least} up, not {value!r}.")
+
+    def reseeded(self, salt: int) -> Self:
+        """For chains that carry on, and must not repeat the random numbers of their first run."""
+        seed = int(np.random.default_rng(self.random_seed).integers(2**32))
+        return replace(self, random_seed=[seed, salt])
+
+    def completed(self, trace: xr.DataTree) -> bool:
+        """Whether a run was left to finish."""
+        sizes = trace["posterior"].sizes
+        return (sizes["chain"], sizes["draw"]) == (self.chains, self.draws)
 
     def run(self, model: pm.Model, *, slow: bool, **keywords: Any) -> xr.DataTree:
         """Sample. Unless ``cores`` is set, only ``slow`` chains are worth a process each."""

@@ -7,8 +7,18 @@ import numpy as np
 from bayescorr.kernels.algebra import random_index
 from bayescorr.kernels.compiled import inner_kernel
 
-MOVES = ("remove_zero", "add_zero", "zero_unchanged", "rewire", "reverse", "exchange", "batch")
-REMOVE_ZERO, ADD_ZERO, ZERO_UNCHANGED, REWIRE, REVERSE, EXCHANGE, BATCH = range(len(MOVES))
+MOVES = (
+    "remove_zero",
+    "add_zero",
+    "zero_unchanged",
+    "choose_parent",
+    "rewire",
+    "reverse",
+    "exchange",
+    "batch",
+)
+REMOVE_ZERO, ADD_ZERO, ZERO_UNCHANGED, CHOOSE_PARENT, REWIRE, REVERSE, EXCHANGE, BATCH = range(8)
+MOST_PARENTS = 200
 SLOTS = 32
 BLIND_SHARE = 0.3
 
@@ -30,7 +40,10 @@ class Scratch(NamedTuple):
 
     score: np.ndarray  # each column's current surrogate score
     partners: np.ndarray  # variable x slot: likely neighbours, with repeats
+    turns: np.ndarray  # the variables at which moves start, with repeats
+    attention: np.ndarray  # how often each is repeated
     block: np.ndarray
+    rows: np.ndarray
     members: np.ndarray
     numbers: np.ndarray
     touched: np.ndarray  # which columns this batch has changed
@@ -39,13 +52,16 @@ class Scratch(NamedTuple):
     tally: np.ndarray  # move x (tried, accepted)
 
     @classmethod
-    def empty(cls, partners: np.ndarray, tally: np.ndarray) -> Self:
+    def empty(cls, partners: np.ndarray, attention: np.ndarray, tally: np.ndarray) -> Self:
         """Work space for as many variables as ``partners`` has rows."""
         p = len(partners)
         return cls(
             score=np.zeros(p),
             partners=partners,
+            turns=np.repeat(np.arange(p), attention),
+            attention=attention.astype(float),
             block=np.zeros((p + 2, p + 2)),
+            rows=np.zeros((min(p, MOST_PARENTS) + 3, p)),
             members=np.zeros((3, p + 2), np.int32),
             numbers=np.zeros((4, p + 2)),
             touched=np.zeros(p, np.bool_),

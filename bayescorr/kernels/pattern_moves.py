@@ -65,7 +65,7 @@ def remove_zero(
     count = edited_parents(graph, child, -1, parent, work.members[0])
     new = score(target, child, work.members[0], count, work.block)
     gain = new - work.score[child] + link_odds(target, a, b)
-    if not accepts(rng, gain - math.log(count * _pair_chance(work.partners, a, b))):
+    if not accepts(rng, gain - math.log(count * _pair_chance(work, child, parent))):
         return False
     commit(graph, work, child, work.members[0], count, new)
     if tuning:
@@ -81,7 +81,7 @@ def add_zero(rng: Rng, target: Target, graph: Graph, work: Scratch, child: int) 
     count = edited_parents(graph, child, parent, -1, work.members[0])
     new = score(target, child, work.members[0], count, work.block)
     gain = new - work.score[child] - link_odds(target, child, parent)
-    if not accepts(rng, gain + math.log(before * _pair_chance(work.partners, child, parent))):
+    if not accepts(rng, gain + math.log(before * _pair_chance(work, child, parent))):
         return False
     commit(graph, work, child, work.members[0], count, new)
     return True
@@ -109,7 +109,8 @@ def rewire(rng: Rng, target: Target, graph: Graph, work: Scratch, child: int, tu
         return False
     forth = partner_chance(work.partners, kept, new) + partner_chance(work.partners, old, new)
     back = partner_chance(work.partners, kept, old) + partner_chance(work.partners, new, old)
-    if not accepts(rng, gain + math.log(back / count * graph.size[child] / forth)):
+    forth *= work.attention[child] / graph.size[child]
+    if not accepts(rng, gain + math.log(back * work.attention[low] / count / forth)):
         return False
     commit(graph, work, low, first, count, gainer)
     if not same:
@@ -156,8 +157,11 @@ def exchange(rng: Rng, target: Target, graph: Graph, work: Scratch, a: int) -> b
 
 
 @inner_kernel
-def _pair_chance(partners: np.ndarray, a: int, b: int) -> float:
-    return partner_chance(partners, a, b) + partner_chance(partners, b, a)
+def _pair_chance(work: Scratch, child: int, parent: int) -> float:
+    """How often a link is proposed, from either end, for each turn of its child."""
+    turns = work.attention[parent] / work.attention[child]
+    from_parent = turns * partner_chance(work.partners, parent, child)
+    return partner_chance(work.partners, child, parent) + from_parent
 
 
 @inner_kernel

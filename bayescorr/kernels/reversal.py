@@ -59,6 +59,7 @@ def reverse(rng: np.random.Generator, target: Target, graph: Graph, work: Scratc
     old_room_u = key_ceiling(graph, graph.parents[u], graph.size[u], -1) - floor
     old_room_v = key_ceiling(graph, graph.parents[v], graph.size[v], -1) - floor_v
     ratio *= room_u * room_v / (old_room_u * old_room_v) * graph.size[v] / size_u
+    ratio *= work.attention[u] / work.attention[v]
     new_u = score(target, u, for_u, size_u, work.block)
     new_v = score(target, v, for_v, size_v, work.block)
     if not accepts(rng, gain + new_u + new_v - work.score[u] - work.score[v] + math.log(ratio)):

@@ -19,12 +19,11 @@ from bayescorr.kernels.algebra import (
     log_determinant,
     quadratic_form,
 )
-from bayescorr.kernels.chain import Scratch, Target
+from bayescorr.kernels.chain import MOST_PARENTS, Scratch, Target
 from bayescorr.kernels.compiled import inner_kernel
 from bayescorr.kernels.graph import Graph
 
 KNOTS = 32
-MOST_PARENTS = 200
 
 
 @lru_cache(maxsize=128)

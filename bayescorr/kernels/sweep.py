@@ -16,6 +16,7 @@ from bayescorr.kernels.column_moves import column_move
 from bayescorr.kernels.compiled import inner_kernel, kernel
 from bayescorr.kernels.covariance import Loadings, column_priors
 from bayescorr.kernels.graph import Graph, set_parents
+from bayescorr.kernels.informed import choose_parent
 from bayescorr.kernels.pattern_moves import (
     add_zero,
     exchange,
@@ -29,8 +30,8 @@ from bayescorr.kernels.surrogate import draw_column, excess, score
 
 type Rng = np.random.Generator
 
-# The moves' cumulative shares. Removing and adding a zero must have equal ones.
-SHARES = (0.17, 0.34, 0.48, 0.70, 0.715, 0.725)
+# The cheap moves' cumulative shares. Removing and adding a zero must have equal ones.
+SHARES = (0.11, 0.22, 0.37, 0.38, 0.68, 0.70)
 
 
 class Schedule(NamedTuple):
@@ -38,6 +39,7 @@ class Schedule(NamedTuple):
 
     batches: int
     batch_moves: int
+    informed: float  # the share of them that weigh all candidates
     fresh: float  # how much of its randomness a changed column draws anew
     column_moves: int
     free_pairs: int  # the pairs that psi governs, or -1 to leave psi as it is
@@ -94,7 +96,7 @@ def _batch(
         saved[0, j], saved[1, j], saved[2, j] = graph.keys[j], graph.noise[j], work.score[j]
         work.touched[j] = False
     for _ in range(schedule.batch_moves):
-        _random_move(rng, target, graph, work, schedule.tuning)
+        _random_move(rng, target, graph, work, schedule)
 
     log_ratio, used = -priors, 0
     for j in range(p):
@@ -125,24 +127,27 @@ def _batch(
 
 
 @inner_kernel
-def _random_move(rng: Rng, target: Target, graph: Graph, work: Scratch, tuning: bool) -> None:
-    u, j = rng.random(), random_index(rng, len(graph.keys))
-    linked = graph.size[j] > 0
-    if u < SHARES[0]:
+def _random_move(rng: Rng, target: Target, graph: Graph, work: Scratch, schedule: Schedule) -> None:
+    u, j = rng.random(), work.turns[random_index(rng, len(work.turns))]
+    u = (u - schedule.informed) / (1 - schedule.informed)
+    linked, tuning = graph.size[j] > 0, schedule.tuning
+    if u < 0:
+        move, done = chain.CHOOSE_PARENT, choose_parent(rng, target, graph, work, j)
+    elif u < SHARES[0]:
         move, done = chain.REMOVE_ZERO, remove_zero(rng, target, graph, work, j, tuning)
     elif u < SHARES[1]:
         move, done = chain.ADD_ZERO, linked and add_zero(rng, target, graph, work, j)
     elif u < SHARES[2]:
         move, done = chain.REWIRE, linked and rewire(rng, target, graph, work, j, tuning)
-    elif SHARES[4] <= u < SHARES[5]:
+    elif u < SHARES[3]:
         if not np.isnan(work.score[j]):
             touch(graph, work, j)  # The zeros are unchanged; the batch's test decides.
         return
     elif not target.free_order:
         return
-    elif u < SHARES[3]:
-        move, done = chain.REVERSE, linked and reverse(rng, target, graph, work, j)
     elif u < SHARES[4]:
+        move, done = chain.REVERSE, linked and reverse(rng, target, graph, work, j)
+    elif u < SHARES[5]:
         move, done = chain.EXCHANGE, exchange(rng, target, graph, work, j)
     else:
         slide_key(rng, graph, j)

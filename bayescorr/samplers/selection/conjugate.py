@@ -32,13 +32,20 @@ class ConjugateUpdate:
         self.basis, triangle = np.linalg.qr(table.design)
         self.unmix = np.linalg.inv(triangle)
 
+    @property
+    def cost(self) -> float:
+        """The work of one call, in cheap moves."""
+        return self.effort.work
+
     def start(self, rng: np.random.Generator, point: PointType) -> PointType:
         """Begin from a random order, and let the data in gradually to find a good pattern."""
         site, p = self.site, self.site.size
         self._summarize(point.get("latent", self.table.values))
         self.graph, self.loadings = Graph.empty(p), Loadings.empty(p, dense=p <= DENSE_VARIABLES)
-        self.work = Scratch.empty(first_partners(self.correlation), site.tally)
-        self.effort = Effort(p, self.dof, self.rounds, site.free_pairs if site.psi_key else -1)
+        attention = np.rint(4 * site.effort / site.effort.min()).astype(int)
+        self.work = Scratch.empty(first_partners(self.correlation), attention, site.tally)
+        free_pairs = site.free_pairs if site.psi_key else -1
+        self.effort = Effort(p, self.dof, free_pairs, site.effort.mean() / self.rounds)
         psi, eta, _ = site.read(point)
         self.evidence = evidence_table(p, self.dof, float(eta))
         if not site.is_fresh(point):

@@ -32,6 +32,8 @@ class GeneralUpdate:
                 model.logp(vars=terms), inputs=model.value_vars, on_unused_input="ignore"
             )
             self.moves = 10 * site.size
+        self.moves = int(self.moves * site.effort.mean())
+        self.cost = self.moves * (10 + site.size**3 / 1000)  # in cheap moves
 
     def start(self, rng: np.random.Generator, point: PointType) -> PointType:
         """Begin a chain from a random order."""

@@ -1,5 +1,7 @@
 """One selection prior in a model, as its updates see it."""
 
+from typing import Any
+
 import numpy as np
 import pymc as pm
 from pymc.blocking import PointType
@@ -10,15 +12,27 @@ from bayescorr.kernels.chain import MOVES
 from bayescorr.models.inverse_correlation import TOKEN_LINK
 from bayescorr.samplers.base import evaluate, parameters, reader
 
+MAX_EFFORT = 1000
+
 
 class Site:
     """Where L, its order and its psi are in a point, and the prior odds of each link."""
 
     def __init__(
-        self, model: pm.Model, factor: TensorVariable, owned: list[TensorVariable]
+        self, model: pm.Model, factor: TensorVariable, owned: list[TensorVariable], effort: Any
     ) -> None:
         psi, eta, keys, named = parameters(factor)
         self.size = factor.type.shape[0]
+        self.effort = np.asarray(effort, dtype=float)
+        if (
+            self.effort.shape not in ((), (self.size,))
+            or not ((self.effort >= 1) & (self.effort <= MAX_EFFORT)).all()
+        ):
+            raise ValueError(
+                f"effort must be from 1 to {MAX_EFFORT:,}: one number, or one for each of the "
+                f"{self.size:,} variables."
+            )
+        self.effort = np.broadcast_to(self.effort, self.size)
         self.key = model.rvs_to_values[factor].name
         self.order_key = model.rvs_to_values[keys].name if keys in owned else None
         self.psi_key = model.rvs_to_values[psi].name if psi in owned else None

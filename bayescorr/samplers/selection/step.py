@@ -25,6 +25,7 @@ class SelectionStep(ClaimingStep):
 
     In ``selection_model`` it draws every variable, by conjugate moves. In any other model it
     draws L and its order by general moves, and leaves the rest to other steps such as NUTS.
+    ``effort`` multiplies the work in one draw: a number, or one for each variable.
     """
 
     name = "selection"
@@ -35,9 +36,14 @@ class SelectionStep(ClaimingStep):
     default_tune_steps = 150
     stats_dtypes_shapes: dict = {  # noqa: RUF012
         "links": (np.int64, []),
+        "work": (np.float64, []),
         "log_density": (np.float64, []),
         **{f"accept_{move}": (np.float64, []) for move in MOVES},
     }
+
+    def __init__(self, vars: Any = None, *, effort: Any = 1.0, **keywords: Any) -> None:
+        self.effort = effort
+        super().__init__(vars, **keywords)
 
     def read_model(self, model: pm.Model, owned: list[TensorVariable]) -> None:
         """Choose the updates for each selection prior in the model."""
@@ -68,7 +74,8 @@ class SelectionStep(ClaimingStep):
         rates = tally[:, 1] / np.where(tally[:, 0], tally[:, 0], np.nan)
         stats = {f"accept_{move}": rate for move, rate in zip(MOVES, rates, strict=True)}
         links = sum(np.count_nonzero(point[site.key]) - site.size for site in self.sites)
-        return point, [{"links": links, "log_density": log_density, **stats}]
+        work = self.rounds * sum(update.cost for update in self.updates)
+        return point, [{"links": links, "work": work, "log_density": log_density, **stats}]
 
     def _read_prior(
         self, model: pm.Model, factor: TensorVariable, owned: list[TensorVariable]
@@ -76,7 +83,7 @@ class SelectionStep(ClaimingStep):
         psi, _, keys, _ = parameters(factor)
         uniforms = [rv for rv in (psi, keys) if rv in owned and claim_of(rv)]
         self.require_only(model, uniforms, [factor])
-        site = Site(model, factor, uniforms)
+        site = Site(model, factor, uniforms, self.effort)
         self.sites.append(site)
 
         # The latent table, the means and the scales of selection_model, if they are ours to draw.
@@ -114,6 +121,7 @@ class SelectionStep(ClaimingStep):
             raise self.refuse("it draws the means, the scales and the latent table only together")
         if rows in inner:
             self.updates.append(LatentUpdate(table))
-            self.rounds = 3 if table.values.size <= SMALL_LATENT_TABLE else 1
+            least = 3 if table.values.size <= SMALL_LATENT_TABLE else 1
+            self.rounds = max(least, round(np.min(self.effort)))
         elif not np.array_equal(evaluate(model.rvs_to_values[rows]), table.values):
             raise self.refuse("its data were changed after it was built")
