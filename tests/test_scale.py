@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bayescorr as bc
+from bayescorr.cli import main
 from bayescorr.data.table import check_table
 from bayescorr.pairwise import blocks
 from bayescorr.pairwise.scores import Scores
@@ -107,6 +108,19 @@ def test_a_cluster_gives_the_same_result(wide, wide_fit, client, tmp_path):
     pd.testing.assert_frame_equal(
         *(x.sort_values(["source", "target"], ignore_index=True) for x in tables)
     )
+
+
+@ON_CLUSTER
+def test_the_command_takes_a_scheduler(wide, client, tmp_path):
+    wide.iloc[:, :100].to_csv(tmp_path / "wide.csv")
+    command = ["hierarchy", str(tmp_path / "wide.csv"), "--seed", "1", "--draws", "100", "--out"]
+    assert not main([*command, str(tmp_path / "here")])
+    assert not main([*command, str(tmp_path / "there"), "--scheduler", client.scheduler.address])
+    here, there = (pd.read_csv(tmp_path / out / "edges.csv") for out in ("here", "there"))
+    assert len(here) and any(
+        client.run(lambda dask_worker: dask_worker.state.executed_count).values()
+    )
+    pd.testing.assert_frame_equal(here, there)
 
 
 @ON_CLUSTER

@@ -68,7 +68,7 @@ def test_an_interrupted_stage_leaves_the_one_before(unsettled, monkeypatch, step
 
 
 def test_effort_goes_to_the_slow_edge_and_those_around_it(long_chain):
-    effort = stages.more_effort(long_chain, verdict_with([0.12] + 12 * [0.01]), 0)
+    effort = stages.more_effort(long_chain, verdict_with([0.16] + 12 * [0.01]), 0)
     assert effort[0] == effort[1] == pytest.approx(16)
     assert (np.diff(effort[1:7]) < 0).all() and (effort[6:] == 1).all()
 

@@ -19,7 +19,7 @@ RESTART_TUNE = 80
 BUDGET = 300_000
 # With these Monte Carlo errors, two fits seldom differ by 0.15 on any edge.
 SETTLED_ERROR = 0.06
-WANTED_ERROR = 0.03
+WANTED_ERROR = 0.04
 MOST_GROWTH = 20
 REACH = 4
 

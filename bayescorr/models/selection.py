@@ -15,7 +15,7 @@ from bayescorr.models.correlated_normal import CorrelatedNormal
 from bayescorr.models.inverse_correlation import SparseInverseCorrelation, uniform_for_step
 
 MAX_VARIABLES = 5_000
-MAX_UNIT_VARIABLES = 100
+MAX_GENERAL_VARIABLES = 100  # where nothing is conjugate
 
 
 def selection_model(
@@ -150,9 +150,9 @@ def _check_required_links(table: Table, named: np.ndarray, psi: Any) -> None:
 
 
 def _check_unit_scale(table: Table) -> None:
-    if len(table.variables) > MAX_UNIT_VARIABLES:
+    if len(table.variables) > MAX_GENERAL_VARIABLES:
         raise ValueError(
-            f'scale="unit" takes up to {MAX_UNIT_VARIABLES} variables, not '
+            f'scale="unit" takes up to {MAX_GENERAL_VARIABLES} variables, not '
             f'{len(table.variables):,}. Use scale="estimated".'
         )
     counts = (~np.isnan(table.values)).sum(axis=0)

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from bayescorr.data.collinearity import collinear_error
 from bayescorr.data.covariates import standardized
 from bayescorr.data.table import Table
 from bayescorr.kernels.cells import CELLS, cells_of, row_products
@@ -172,8 +173,5 @@ def _dual(values: np.ndarray, table: Table) -> np.ndarray:
         )
     left, singular, right = np.linalg.svd(values, full_matrices=False)
     if singular[-1] < 1e-7 * singular[0]:
-        raise ValueError(
-            f"The variables {listing(table.variables[np.abs(right[-1]) > 1e-4])} are exactly "
-            "collinear, so their partial correlations are undefined. Drop one of them."
-        )
+        raise collinear_error(table.variables[np.abs(right[-1]) > 1e-4])
     return (left / singular) @ right

@@ -10,13 +10,13 @@ from pytensor.tensor import TensorVariable
 from bayescorr.kernels.chain import MOVES
 from bayescorr.models.claims import claim_of
 from bayescorr.models.inverse_correlation import SparseInverseCorrelationRV
+from bayescorr.models.selection import MAX_GENERAL_VARIABLES
 from bayescorr.samplers.base import ClaimingStep, dependants, evaluate, parameters, parents
 from bayescorr.samplers.selection.conjugate import ConjugateUpdate
 from bayescorr.samplers.selection.general import GeneralUpdate
 from bayescorr.samplers.selection.latent import LatentUpdate
 from bayescorr.samplers.selection.site import Site
 
-MAX_GENERAL_VARIABLES = 100
 SMALL_LATENT_TABLE = 10_000
 
 
