@@ -15,7 +15,7 @@ from bayescorr.storage import table_of
 
 MOST_STAGES = 3
 RESTART_TUNE = 80
-# The work in one draw, over all stages, in cheap moves: about four CPU minutes for a default fit.
+# The work in one draw, over all stages, in cheap moves: about three CPU minutes for a default fit.
 BUDGET = 300_000
 # With these Monte Carlo errors, two fits seldom differ by 0.15 on any edge.
 SETTLED_ERROR = 0.06

@@ -26,8 +26,8 @@ class ConjugateUpdate:
     and then divided out of the latent table (Liu and Wu's parameter expansion).
     """
 
-    def __init__(self, site: Site, table: Table, rounds: int) -> None:
-        self.site, self.table, self.rounds = site, table, rounds
+    def __init__(self, site: Site, table: Table, factor: float) -> None:
+        self.site, self.table, self.factor = site, table, factor
         self.dof = float(len(table.samples) - len(table.terms))
         self.basis, triangle = np.linalg.qr(table.design)
         self.unmix = np.linalg.inv(triangle)
@@ -45,7 +45,7 @@ class ConjugateUpdate:
         attention = np.rint(4 * site.effort / site.effort.min()).astype(int)
         self.work = Scratch.empty(first_partners(self.correlation), attention, site.tally)
         free_pairs = site.free_pairs if site.psi_key else -1
-        self.effort = Effort(p, self.dof, free_pairs, site.effort.mean() / self.rounds)
+        self.effort = Effort(p, self.dof, free_pairs, self.factor)
         psi, eta, _ = site.read(point)
         self.evidence = evidence_table(p, self.dof, float(eta))
         if not site.is_fresh(point):

@@ -21,8 +21,12 @@ class Effort:
         self.density, self.test_cost = 1.0, p / 2
         # An informed move passes over all variables, where the others look at a few.
         self.informed = 0.25 * min(100 / p, 1) ** 0.5
-        self.move_cost = 1 + self.informed * p / 50
         self.schedule = self._plan()
+
+    @property
+    def move_cost(self) -> float:
+        """The mean work of a move, which in a dense graph is mostly in solving for many slopes."""
+        return (1 + self.informed * self.p / 50) * max(self.density / 3, 1)
 
     @property
     def work(self) -> float:

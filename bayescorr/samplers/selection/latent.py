@@ -18,7 +18,7 @@ class LatentUpdate:
         observed = (~np.isnan(table.values)).sum(axis=0)
         ranked = table.marginals == "copula"
         self.seen = Seen(order.T.copy(), groups.T.copy(), observed, ranked)
-        self.cost = table.values.size / 2  # in cheap moves
+        self.cost = table.values.size / 8  # in cheap moves
 
     def start(self, rng: np.random.Generator, point: PointType) -> PointType:
         """Begin from a random table that agrees with the data."""

@@ -13,6 +13,7 @@ from bayescorr.models.inverse_correlation import SparseInverseCorrelationRV
 from bayescorr.models.selection import MAX_GENERAL_VARIABLES
 from bayescorr.samplers.base import ClaimingStep, dependants, evaluate, parameters, parents
 from bayescorr.samplers.selection.conjugate import ConjugateUpdate
+from bayescorr.samplers.selection.effort import MOVES_A_VARIABLE
 from bayescorr.samplers.selection.general import GeneralUpdate
 from bayescorr.samplers.selection.latent import LatentUpdate
 from bayescorr.samplers.selection.site import Site
@@ -94,12 +95,14 @@ class SelectionStep(ClaimingStep):
             if rv in owned and rv is not factor and "table" in claim_of(rv)
         ]
         table = claim_of(inner[0])["table"] if inner else None
-        if table is not None:
-            self._read_table(model, factor, inner)
+        latent_cost = self._read_table(model, factor, inner) if inner else 0.0
         if table is not None and (
             table.marginals == "copula" or model.named_vars.get("mu") in inner
         ):
-            self.updates.append(ConjugateUpdate(site, table, self.rounds))
+            # A long latent table is dear to draw, so the pattern gets a like share of each round.
+            share = latent_cost / (2 * site.size * MOVES_A_VARIABLE)
+            effort = site.effort.mean() * max(share, 1) / self.rounds
+            self.updates.append(ConjugateUpdate(site, table, effort))
         elif site.size > MAX_GENERAL_VARIABLES:
             raise ValueError(
                 f"In a model of your own the selection prior takes up to {MAX_GENERAL_VARIABLES} "
@@ -111,8 +114,8 @@ class SelectionStep(ClaimingStep):
 
     def _read_table(
         self, model: pm.Model, factor: TensorVariable, inner: list[TensorVariable]
-    ) -> None:
-        """Make sure that the model is still the one that ``selection_model`` built."""
+    ) -> float:
+        """The cost of the latent table, if the model is still as ``selection_model`` built it."""
         table = claim_of(inner[0])["table"]
         rows = model["latent"] if "latent" in model.named_vars else model["x"]
         self.require_only(model, [factor, *inner], [rows, model.named_vars.get("seen")])
@@ -122,6 +125,8 @@ class SelectionStep(ClaimingStep):
         if rows in inner:
             self.updates.append(LatentUpdate(table))
             least = 3 if table.values.size <= SMALL_LATENT_TABLE else 1
-            self.rounds = max(least, round(np.min(self.effort)))
-        elif not np.array_equal(evaluate(model.rvs_to_values[rows]), table.values):
+            self.rounds = max(1, round(least * np.sqrt(np.min(self.effort))))
+            return self.updates[-1].cost
+        if not np.array_equal(evaluate(model.rvs_to_values[rows]), table.values):
             raise self.refuse("its data were changed after it was built")
+        return 0.0
