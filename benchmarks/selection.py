@@ -27,7 +27,7 @@ def methods(p: int, near: float, wishart: bool) -> dict[str, tuple]:
     ours = {"bayescorr": (PYTHON, "bayescorr", "default")}
     if p > 100:
         return ours | {
-            "mpl 8k, true prior": (peers.R, "mpl", 8000, near),
+            "mpl 16k, true prior": (peers.R, "mpl", 16000, near),
             "corpcor": (peers.R, "corpcor"),
         }
     found = ours | {
