@@ -68,9 +68,13 @@ def test_each_kind_of_move_is_exact_alone(monkeypatch, schedule):
 
 
 @pytest.mark.parametrize("order", ["average", "given"])
-@pytest.mark.parametrize("informed", [0.0, 0.5])
-def test_uneven_effort_is_exact(monkeypatch, order, informed):
-    with_schedule(monkeypatch, column_moves=0, informed=informed)
+@pytest.mark.parametrize(
+    "schedule",
+    [{}, {"column_moves": 0, "informed": 0.0}, {"column_moves": 0, "informed": 0.5}],
+    ids=["all moves", "batches", "informed choices"],
+)
+def test_uneven_effort_is_exact(monkeypatch, order, schedule):
+    with_schedule(monkeypatch, **schedule)
     model = models.selection_model(chain(9, 4, rho=0.8), order=order, marginals="normal")
     trace = sample(model, 3000, step=SelectionStep(model=model, effort=[1, 12, 1, 4]))
     exact = exact_selection(chain(9, 4, rho=0.8), order=order)
