@@ -2,8 +2,7 @@ from . import diagnostics as diagnostics
 from . import models as models
 from . import plots as plots
 from . import samplers as samplers
-from .data.counts import normalize_counts as normalize_counts
-from .data.reading import read_table as read_table
+from .data.counts.normalization import normalize_counts as normalize_counts
 from .diagnostics.comparison import compare as compare
 from .diagnostics.comparison import held_out as held_out
 from .diagnostics.support import evidence as evidence
@@ -16,6 +15,7 @@ from .fitting.selection import extend as extend
 from .fitting.selection import fit_selection as fit_selection
 from .messages import ConvergenceWarning as ConvergenceWarning
 from .messages import DataWarning as DataWarning
+from .reading.files import read_table as read_table
 from .registry import as_fit as as_fit
 from .results.centrality import centrality as centrality
 from .results.centrality import hubs as hubs

@@ -8,7 +8,7 @@ import arviz_stats as azs
 import numpy as np
 import pandas as pd
 
-from bayescorr.data.cautions import cautions
+from bayescorr.data.guards.cautions import cautions
 from bayescorr.data.table import Table
 from bayescorr.messages import ConvergenceWarning, printable, warn
 from bayescorr.posteriors.base import Ranking

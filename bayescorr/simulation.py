@@ -5,9 +5,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from bayescorr.keywords import (
-    Seed,
-)
+from bayescorr.keywords import Seed
 from bayescorr.messages import require_choice, require_count
 
 GENERATORS = ("modules", "factor", "ar1", "market", "identity", "t5")

@@ -6,7 +6,7 @@ from typing import Any
 
 import xarray as xr
 
-from bayescorr.data.count_table import CountTable
+from bayescorr.data.counts.table import CountTable
 from bayescorr.data.format_1 import Format1Table
 from bayescorr.data.table import Table
 from bayescorr.migrations import MIGRATIONS

@@ -17,8 +17,8 @@ import pandas as pd
 from scipy import stats
 
 import bayescorr as bc
+from bayescorr.data.guards.sequencing import required_marginals
 from bayescorr.data.margins import normal_scores
-from bayescorr.data.sequencing import required_marginals
 
 Generator = np.random.Generator
 

@@ -1,5 +1,5 @@
 import pytest
-from helpers import chain, factor_selection, hierarchy, selection
+from helpers import chain, cholesky_selection, hierarchy, selection
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
@@ -22,10 +22,10 @@ def selection_fit(data):
 
 
 @pytest.fixture(scope="session")
-def factor_fit(data):
-    return factor_selection(data, draws=400)
+def cholesky_fit(data):
+    return cholesky_selection(data, draws=400)
 
 
-@pytest.fixture(params=["hierarchy_fit", "selection_fit", "factor_fit"])
+@pytest.fixture(params=["hierarchy_fit", "selection_fit", "cholesky_fit"])
 def fit(request):
     return request.getfixturevalue(request.param)

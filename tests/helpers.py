@@ -18,7 +18,7 @@ def selection(data, **keywords):
     return bc.fit_selection(data, **SHORT | keywords)
 
 
-def factor_selection(data, **keywords):
+def cholesky_selection(data, **keywords):
     return selection(data, zeros="L", **keywords)
 
 

@@ -23,9 +23,9 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 
 import bayescorr as bc
-from bayescorr.data.abundances import as_counts
 from bayescorr.data.checking import check_table
-from bayescorr.data.collinearity import refuse_collinear
+from bayescorr.data.counts.abundances import as_counts
+from bayescorr.data.guards.collinearity import refuse_collinear
 from bayescorr.data.margins import normal_scores
 
 pytestmark = pytest.mark.filterwarnings("ignore:Left out:bayescorr.messages.DataWarning")

@@ -13,7 +13,7 @@ from scipy import sparse
 from single_cells import covered, simulate, true_values
 
 import bayescorr as bc
-from bayescorr.data.count_checking import check_counts
+from bayescorr.data.counts.checking import check_counts
 from bayescorr.pairwise.kinds import scores_of
 from bayescorr.registry import posterior_of
 

@@ -102,7 +102,7 @@ OLD = az.from_netcdf(Path(__file__).parent / "saved_fits/format-1-selection.nc")
 
 
 @pytest.mark.parametrize("chosen", [{"draw": slice(10, None)}, {"chain": [1]}, {"chain": 1}])
-@pytest.mark.parametrize("which", ["selection_fit", "factor_fit", "format 1"])
+@pytest.mark.parametrize("which", ["selection_fit", "cholesky_fit", "format 1"])
 def test_selected_chains_and_draws_are_those_of_the_whole(request, which, chosen):
     fit = OLD if which == "format 1" else request.getfixturevalue(which)
     table = bc.pairs(fit)

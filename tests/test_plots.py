@@ -44,14 +44,14 @@ def test_an_empty_network_says_so():
     assert "No edges" in plots.network(hierarchy(noise(20, 10))).texts[0].get_text()
 
 
-def test_the_grid_of_spikes_and_slabs(factor_fit):
+def test_the_grid_of_spikes_and_slabs(cholesky_fit):
     names = ["v0", "v1", "v5"]
-    table = plots.posteriors_table(factor_fit, "L", variables=names).groupby(["source", "target"])
+    table = plots.posteriors_table(cholesky_fit, "L", variables=names).groupby(["source", "target"])
     spikes = table["spike"].first()
-    np.testing.assert_allclose(spikes, 1 - bc.pairs(factor_fit, variables=names)["p_link"])
+    np.testing.assert_allclose(spikes, 1 - bc.pairs(cholesky_fit, variables=names)["p_link"])
     np.testing.assert_allclose(spikes + table["mass"].sum(), 1, atol=0.01)
     for matrix in ("L", "W", "R"):
-        assert plots.posteriors(factor_fit, matrix, variables=names).shape == (2, 2)
+        assert plots.posteriors(cholesky_fit, matrix, variables=names).shape == (2, 2)
 
 
 def test_names_stay_text():

@@ -23,10 +23,10 @@ def slides_table(seed):
     return np.linalg.solve(SLIDES.T, np.random.default_rng(seed).normal(size=(5, 200))).T
 
 
-def test_direct_links_are_told_from_indirect_ones(selection_fit, factor_fit):
+def test_direct_links_are_told_from_indirect_ones(selection_fit, cholesky_fit):
     for fit, moves in (
         (selection_fit, ["block_flip"]),
-        (factor_fit, ["zero_unchanged", "reverse"]),
+        (cholesky_fit, ["zero_unchanged", "reverse"]),
     ):
         # Under the prior on L a chance pair has a q-value of 0.054, too near the default to test.
         assert edge_set(bc.edges(fit, fdr=0.02)) == chain_edges(8)
@@ -88,7 +88,7 @@ def test_fewer_samples_than_variables(zeros):
 def test_a_fit_grows_with_its_links_and_both_ways_to_sigma_agree(monkeypatch):
     data = chain(200, 60)
     dense = selection(data, zeros="L", draws=100)
-    monkeypatch.setattr("bayescorr.samplers.selection.factor.moves.DENSE_VARIABLES", 0)
+    monkeypatch.setattr("bayescorr.samplers.selection.cholesky.moves.DENSE_VARIABLES", 0)
     fit = selection(data, zeros="L", draws=100)
     assert fit["matrix"].sizes["entry"] == fit.posterior["links"].max() + 60
     assert edge_set(bc.edges(fit)) >= chain_edges(60)

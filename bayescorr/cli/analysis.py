@@ -12,12 +12,12 @@ from typing import Any
 from bayescorr.cli.inputs import Inputs
 from bayescorr.cli.outputs import ALWAYS, OPTIONAL, write_results
 from bayescorr.cli.study import Study
-from bayescorr.data.reading import import_extra
 from bayescorr.keywords import Cluster
 from bayescorr.messages import DataWarning, printable, require_count
 from bayescorr.numerics.threads import one_blas_thread
 from bayescorr.pairwise.blocks import Workers
 from bayescorr.posteriors.query import Query, check_thresholds
+from bayescorr.reading.files import import_extra
 from bayescorr.registry import posterior_of
 
 SHOWN_EDGES = 10

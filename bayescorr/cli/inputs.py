@@ -14,8 +14,8 @@ import bayescorr as bc
 from bayescorr.data.covariates import aligned
 from bayescorr.data.frames import as_frame
 from bayescorr.data.labels import as_labels, positions
-from bayescorr.data.reading import distinct_names, read_anndata
 from bayescorr.messages import listing, unknown
+from bayescorr.reading.files import distinct_names, read_anndata
 from bayescorr.results.network import checked_annotations
 
 PASSED_ON = (

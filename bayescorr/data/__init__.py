@@ -1,1 +1,1 @@
-"""From a user's file or data frame to a checked table."""
+"""From a data frame to a checked table."""

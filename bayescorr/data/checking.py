@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayescorr.data import codes, dependence, margins, sequencing
+from bayescorr.data import margins
 from bayescorr.data.covariates import design_matrix, standardized, with_ties_apart
-from bayescorr.data.designs import independent_rows
 from bayescorr.data.format_1 import Format1Table
 from bayescorr.data.frames import as_frame, as_numbers
+from bayescorr.data.guards import codes, dependence, sequencing
 from bayescorr.data.labels import kept_apart, positions
+from bayescorr.data.reductions import independent_rows
 from bayescorr.data.samples import names_columns, split_off
 from bayescorr.data.summaries import rows_of_matrix
 from bayescorr.data.table import MIN_SAMPLES, Table

@@ -1,5 +1,6 @@
 """Names of variables and samples."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -8,6 +9,12 @@ import numpy as np
 import pandas as pd
 
 from bayescorr.messages import unknown
+
+ID_ENDING = "s?(id|ids|name|names|no|number|code|symbol|ref)?"
+# The heading of a column that names the samples, in lower case and without punctuation.
+SAMPLE = re.compile(
+    f"(sample|subject|subj|participant|patient|respondent|individual|barcode){ID_ENDING}"
+)
 
 
 def as_labels(labels: Iterable[object]) -> pd.Index:

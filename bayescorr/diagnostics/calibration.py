@@ -10,11 +10,7 @@ from scipy import stats
 
 from bayescorr.fitting.sampling import Sampling
 from bayescorr.fitting.selection import sample_selection
-from bayescorr.keywords import (
-    Order,
-    Seed,
-    Zeros,
-)
+from bayescorr.keywords import Order, Seed, Zeros
 from bayescorr.messages import require_count
 from bayescorr.models import (
     SparseInverseCorrelation,

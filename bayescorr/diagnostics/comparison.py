@@ -17,9 +17,7 @@ from bayescorr.data.covariates import coefficients
 from bayescorr.data.margins import normal_scores
 from bayescorr.data.table import Table, varying
 from bayescorr.diagnostics.refit import refit
-from bayescorr.keywords import (
-    Seed,
-)
+from bayescorr.keywords import Seed
 from bayescorr.messages import listing, require_choice, require_count
 from bayescorr.posteriors.base import Posterior
 from bayescorr.progress import progress_bar

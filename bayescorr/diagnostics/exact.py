@@ -5,12 +5,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayescorr.exact.factor import exact_selection
+from bayescorr.exact.cholesky import exact_selection
 from bayescorr.exact.precision import exact_precision
 from bayescorr.exact.quadrature import ExactHierarchy
-from bayescorr.keywords import (
-    NamedPairs,
-)
+from bayescorr.keywords import NamedPairs
 from bayescorr.registry import posterior_of
 from bayescorr.results.draws import named_pairs
 

@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bayescorr.keywords import (
-    Seed,
-)
+from bayescorr.keywords import Seed
 from bayescorr.messages import require_count
 from bayescorr.registry import as_fit, posterior_of
 from bayescorr.storage import with_groups

@@ -7,9 +7,7 @@ import xarray as xr
 from bayescorr.data.table import Table
 from bayescorr.fitting.sampling import Sampling
 from bayescorr.fitting.selection import effort_of
-from bayescorr.keywords import (
-    Seed,
-)
+from bayescorr.keywords import Seed
 from bayescorr.messages import require_choice
 from bayescorr.posteriors.base import Posterior
 from bayescorr.registry import model_of

@@ -10,10 +10,7 @@ from scipy.special import logit
 
 from bayescorr.convergence import WATCHED_PAIRS, probability_errors
 from bayescorr.diagnostics.refit import refit
-from bayescorr.keywords import (
-    Names,
-    Seed,
-)
+from bayescorr.keywords import Names, Seed
 from bayescorr.pairwise.blocks import Workers
 from bayescorr.posteriors.query import Query, all_pairs, require_rows
 from bayescorr.progress import progress_bar

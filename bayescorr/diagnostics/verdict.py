@@ -3,9 +3,7 @@
 import xarray as xr
 
 from bayescorr.convergence import Verdict, verdict_of
-from bayescorr.keywords import (
-    Cluster,
-)
+from bayescorr.keywords import Cluster
 from bayescorr.pairwise.blocks import Workers
 from bayescorr.posteriors.query import Query
 from bayescorr.registry import posterior_of

@@ -11,7 +11,7 @@ from pymc.pytensorf import normalize_rng_param
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.utils import normalize_size_param
 
-from bayescorr.distributions.claims import claim
+from bayescorr.distributions.assignment import assign_step
 from bayescorr.distributions.links import (
     TOKEN_LINK,
     MatrixKernel,
@@ -120,7 +120,7 @@ class SparseInverseCorrelation(Continuous):
             if order == "average":
                 order = uniform_for_step(f"{name}_order", "order", shape=n)
         factor = super().__new__(cls, name, n, psi, *args, order=order, prior_edges=named, **kwargs)
-        claim("selection", factor, role="matrix")
+        assign_step("selection", factor, role="matrix")
         record(factor, model="selection", zeros="L", named=named.tolist())
         return factor
 
@@ -174,7 +174,7 @@ class SparseInverseCorrelation(Continuous):
 def uniform_for_step(name: str, role: str, **kwargs: Any) -> TensorVariable:
     """A Uniform(0, 1) variable that the selection step draws itself."""
     variable = pm.Uniform(name, 0, 1, default_transform=None, **kwargs)
-    claim("selection", variable, role=role)
+    assign_step("selection", variable, role=role)
     return variable
 
 

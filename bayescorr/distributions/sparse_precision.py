@@ -11,7 +11,7 @@ from pymc.pytensorf import normalize_rng_param
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.utils import normalize_size_param
 
-from bayescorr.distributions.claims import claim
+from bayescorr.distributions.assignment import assign_step
 from bayescorr.distributions.links import (
     TOKEN_LINK,
     MatrixKernel,
@@ -118,12 +118,12 @@ class SparsePrecision(Continuous):
     ) -> Any:
         named = named_links(prior_edges, n, kwargs.get("dims"))
         matrix = super().__new__(cls, name, n, psi, *args, prior_edges=named, **kwargs)
-        claim("selection", matrix, role="matrix")
+        assign_step("selection", matrix, role="matrix")
         record(matrix, model="selection", zeros="W", named=named.tolist())
         if psi is None:
             links, gaps = free_counts(matrix, pt.as_tensor(named))
             drawn = pm.Beta(psi_name or f"{name}_psi", 1 + links, 1 + gaps, default_transform=None)
-            claim("selection", drawn, role="psi")
+            assign_step("selection", drawn, role="psi")
         return matrix
 
     @classmethod

@@ -10,13 +10,11 @@ import xarray as xr
 
 from bayescorr.convergence import verdict_of, warn_if_unconverged
 from bayescorr.data.checking import check_table
-from bayescorr.data.collinearity import refuse_collinear
+from bayescorr.data.guards.collinearity import refuse_collinear
 from bayescorr.data.table import Table
 from bayescorr.fitting.sampling import Sampling
 from bayescorr.fitting.selection import sample_selection
-from bayescorr.keywords import (
-    Data,
-)
+from bayescorr.keywords import Data
 from bayescorr.models.selection import MAX_VARIABLES
 from bayescorr.posteriors.query import Query
 from bayescorr.posteriors.selection.posterior import LkjPosterior

@@ -16,7 +16,7 @@ from pymc.blocking import PointType
 from pymc.step_methods.compound import CompoundStep
 from scipy import sparse
 
-from bayescorr.distributions.claims import claim_of
+from bayescorr.distributions.assignment import assignment_of
 from bayescorr.fitting.sampling import Sampling
 from bayescorr.numerics.sparse_roots import nonzero_entries
 from bayescorr.numerics.threads import one_blas_thread
@@ -43,8 +43,8 @@ class Chain:
     """One chain: its step, its point, and what it keeps of each draw."""
 
     def __init__(self, model: pm.Model, start: PointType, seed: int, tune: int) -> None:
-        ours = SelectionStep([rv for rv in model.free_RVs if claim_of(rv)], model=model)
-        others = [rv for rv in model.free_RVs if not claim_of(rv)]
+        ours = SelectionStep([rv for rv in model.free_RVs if assignment_of(rv)], model=model)
+        others = [rv for rv in model.free_RVs if not assignment_of(rv)]
         self.step = CompoundStep([ours, *([pm.NUTS(others, model=model)] if others else [])])
         self.step.setup_chain(np.random.default_rng(seed), tune, 0)
         (self.update,), self.point = ours.updates, start
@@ -70,15 +70,15 @@ class Chain:
 
     def _keep(self, stats: dict[str, Any]) -> None:
         update, values = self.update, {"links": stats.pop("links")}
-        rows, columns, entries = nonzero_entries(self.point[update.site.key])
+        rows, columns, entries = nonzero_entries(self.point[update.prior.key])
         if self.read_psi:
             values["psi"] = float(self.read_psi(self.point)[0])
         if isinstance(update, TableUpdate) and not update.ranked:
             values |= {"mu": update.coefficients, "sigma": update.sd}
-            if update.site.symmetric:
+            if update.prior.symmetric:
                 entries *= update.sd[rows] * update.sd[columns]
-        kept = rows >= columns if update.site.symmetric else slice(None)
-        stats = {k: x for k, x in stats.items() if not k.startswith(f"{update.site.key}_")}
+        kept = rows >= columns if update.prior.symmetric else slice(None)
+        stats = {k: x for k, x in stats.items() if not k.startswith(f"{update.prior.key}_")}
         stats["lp"] = stats.pop("log_density")
         self.kept.append(Draw(values, stats, (rows[kept], columns[kept], entries[kept])))
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from bayescorr.convergence import verdict_of, warn_if_unconverged
 from bayescorr.data.checking import check_table
-from bayescorr.data.count_checking import check_counts, refuse_with_counts
+from bayescorr.data.counts.checking import check_counts, refuse_with_counts
 from bayescorr.data.labels import positions
 from bayescorr.data.table import Table
 from bayescorr.fitting.sampling import Sampling

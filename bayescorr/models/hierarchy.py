@@ -10,16 +10,10 @@ from numpy.typing import ArrayLike
 
 from bayescorr.data.checking import check_table
 from bayescorr.data.labels import positions
-from bayescorr.distributions.claims import claim, register_prior
+from bayescorr.distributions.assignment import assign_step, register_prior
 from bayescorr.distributions.pair_summaries import PairSummaries
 from bayescorr.distributions.records import record, record_table
-from bayescorr.keywords import (
-    Data,
-    Measure,
-    Names,
-    ParentFamily,
-    Prior,
-)
+from bayescorr.keywords import Data, Measure, Names, ParentFamily, Prior
 from bayescorr.messages import require_choice
 from bayescorr.numerics.beta_grid import Groups
 from bayescorr.pairwise.mixture import DISPERSION, binned
@@ -157,7 +151,7 @@ def _effects_model(z: Any, variance: Any, alpha: Any, beta: Any, labels: Any) ->
     with pm.Model(coords={"pair": labels}) as model:
         effects = pm.Normal("Gamma", *_hyperparameters(model, alpha, beta), dims="pair")
         pm.Normal("z", effects, np.sqrt(variance), observed=z, dims="pair")
-    claim("beta_grid", effects)
+    assign_step("beta_grid", effects)
     return model
 
 
@@ -191,7 +185,7 @@ def normal_parent_model(groups: Groups, alpha: Any = None, beta: Any = None) -> 
 def _hyperparameters(model: pm.Model, alpha: Any, beta: Any) -> tuple[Any, Any]:
     alpha = pm.Flat("alpha") if alpha is None else register_prior(model, alpha, "alpha")
     beta = pm.HalfFlat("beta") if beta is None else register_prior(model, beta, "beta")
-    claim("beta_grid", alpha, beta)
+    assign_step("beta_grid", alpha, beta)
     return alpha, beta
 
 
@@ -215,5 +209,5 @@ def histogram_model(
         logits = pm.MvNormal("logits", mean, covariance, dims="component")
         fitted = pt.dot(expected, pt.special.softmax(logits, axis=-1))
         pm.NegativeBinomial("counts", mu=fitted, alpha=DISPERSION, observed=counts, dims="bin")
-    claim("parent_weights", logits)
+    assign_step("parent_weights", logits)
     return model

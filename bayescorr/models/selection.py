@@ -7,23 +7,16 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bayescorr.data.checking import check_table
-from bayescorr.data.collinearity import refuse_collinear
+from bayescorr.data.guards.collinearity import refuse_collinear
 from bayescorr.data.prior_edges import check_prior_edges
 from bayescorr.data.table import Table
-from bayescorr.distributions.claims import claim, register_prior
+from bayescorr.distributions.assignment import assign_step, register_prior
 from bayescorr.distributions.correlated_normal import CorrelatedNormal
 from bayescorr.distributions.inverse_correlation import SparseInverseCorrelation, uniform_for_step
 from bayescorr.distributions.links import require_valid
 from bayescorr.distributions.records import record_table
 from bayescorr.distributions.sparse_precision import SparsePrecision
-from bayescorr.keywords import (
-    Data,
-    Order,
-    Prior,
-    PriorEdges,
-    Scale,
-    Zeros,
-)
+from bayescorr.keywords import Data, Order, Prior, PriorEdges, Scale, Zeros
 from bayescorr.messages import listing, require_choice, require_memory, warn
 from bayescorr.pairwise.causes import with_causes
 from bayescorr.samplers.selection.update import MAX_GENERAL_VARIABLES
@@ -143,10 +136,10 @@ def table_model(
         else:
             sd = 1.0 if scale == "unit" or table.marginals == "copula" else _scales(table)
             rows = CorrelatedNormal(name, matrix, mean, sd, observed=observed, dims=ROWS)
-        claim("selection", rows, role="rows", table=table)
+        assign_step("selection", rows, role="rows", table=table)
         if not exact:
             seen = pm.Potential("seen", pt.switch(_agrees(rows, table), 0.0, -np.inf))
-            claim("selection", seen, role="constraint", table=table)
+            assign_step("selection", seen, role="constraint", table=table)
     return model
 
 
@@ -200,13 +193,13 @@ def _mean(model: pm.Model, table: Table) -> Any:
     else:
         model.add_coord("covariate", table.coords["term"][1:])
         design, coefficients = table.design[:, 1:], pm.Flat("slopes", dims=("covariate", "feature"))
-    claim("selection", coefficients, role="coefficients", table=table)
+    assign_step("selection", coefficients, role="coefficients", table=table)
     return pt.dot(design, coefficients)
 
 
 def _scales(table: Table) -> Any:
     log_sigma = pm.Flat("log_sigma", dims="feature")
-    claim("selection", log_sigma, role="scales", table=table)
+    assign_step("selection", log_sigma, role="scales", table=table)
     return pm.Deterministic("sigma", pt.exp(log_sigma), dims="feature")
 
 

@@ -1,7 +1,7 @@
 """The correlations of the levels behind counts, by weighted moments (Su et al. 2023, CS-CORE).
 
 Sampling noise is independent between genes. So with the scores and weights of
-:mod:`bayescorr.data.count_means`, ``sum(score_j * score_k) / sum(weight_j * weight_k)`` estimates
+:mod:`bayescorr.data.counts.means`, ``sum(score_j * score_k) / sum(weight_j * weight_k)`` estimates
 the covariance of two levels, and one over that denominator is its variance if they are independent.
 """
 
@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bayescorr.data.count_table import CountTable
-from bayescorr.data.sparse_counts import runs
+from bayescorr.data.counts.sparse import runs
+from bayescorr.data.counts.table import CountTable
 from bayescorr.pairwise.closure import closure_offsets
 from bayescorr.pairwise.count_pairs import LEAST_INFORMATION, Moments, normal_equivalent
 from bayescorr.pairwise.kernels.cells import row_products

@@ -1,6 +1,6 @@
 """The scores that go with each kind of table."""
 
-from bayescorr.data.count_table import CountTable
+from bayescorr.data.counts.table import CountTable
 from bayescorr.data.format_1 import Format1Table
 from bayescorr.data.table import Table
 from bayescorr.pairwise.counts import CountScores

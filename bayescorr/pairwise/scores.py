@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from bayescorr.data.collinearity import collinear_error
 from bayescorr.data.covariates import standardized
+from bayescorr.data.guards.collinearity import collinear_error
 from bayescorr.data.table import Table
 from bayescorr.messages import listing
 from bayescorr.pairwise.kernels.cells import CELLS, cells_of, row_products

@@ -8,9 +8,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from scipy import stats
 
-from bayescorr.keywords import (
-    Seed,
-)
+from bayescorr.keywords import Seed
 from bayescorr.pairwise.density import draw_z
 from bayescorr.pairwise.scores import fisher_z
 from bayescorr.plots.style import (

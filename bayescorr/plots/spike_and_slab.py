@@ -8,9 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayescorr.keywords import (
-    Names,
-)
+from bayescorr.keywords import Names
 from bayescorr.messages import require_choice
 from bayescorr.plots.style import LITERAL, NEGATIVE, POSITIVE, shortened
 from bayescorr.posteriors.query import Query, chosen_columns

@@ -8,9 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayescorr.data.labels import positions
-from bayescorr.keywords import (
-    Names,
-)
+from bayescorr.keywords import Names
 from bayescorr.messages import require_choice, require_memory, require_share
 from bayescorr.pairwise.kernels.cells import places_at_ends
 from bayescorr.posteriors.base import BATCH_ROWS, Pairs, Posterior, Ranking

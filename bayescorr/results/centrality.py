@@ -7,10 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayescorr.keywords import (
-    Modules,
-    Seed,
-)
+from bayescorr.keywords import Modules, Seed
 from bayescorr.messages import require_choice, require_count, require_share
 from bayescorr.posteriors.base import Posterior, interval_columns
 from bayescorr.posteriors.pair_draws import summary

@@ -11,11 +11,7 @@ from scipy import special, stats
 
 from bayescorr.data.labels import positions
 from bayescorr.fitting.sampling import Sampling
-from bayescorr.keywords import (
-    Modules,
-    Names,
-    Seed,
-)
+from bayescorr.keywords import Modules, Names, Seed
 from bayescorr.messages import require_count, require_share
 from bayescorr.models.differences import WIDTHS, difference_model
 from bayescorr.posteriors.base import false_shares, interval_columns

@@ -8,10 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from bayescorr.data.labels import positions
-from bayescorr.keywords import (
-    NamedPairs,
-    Seed,
-)
+from bayescorr.keywords import NamedPairs, Seed
 from bayescorr.posteriors.base import Pairs, Posterior
 from bayescorr.registry import as_fit, posterior_of
 

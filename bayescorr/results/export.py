@@ -12,11 +12,7 @@ import pyarrow.csv
 import pyarrow.parquet
 import xarray as xr
 
-from bayescorr.keywords import (
-    Cluster,
-    FilePath,
-    Rule,
-)
+from bayescorr.keywords import Cluster, FilePath, Rule
 from bayescorr.messages import require_choice
 from bayescorr.pairwise.blocks import Workers
 from bayescorr.posteriors.base import Pairs

@@ -7,9 +7,7 @@ from scipy import special
 
 from bayescorr.data.covariates import residuals, standardized
 from bayescorr.data.margins import hermite_coefficients
-from bayescorr.keywords import (
-    Names,
-)
+from bayescorr.keywords import Names
 from bayescorr.messages import require_memory
 from bayescorr.pairwise.kernels.series import apply_series
 from bayescorr.posteriors.base import Posterior

@@ -12,11 +12,7 @@ from numpy.typing import ArrayLike
 from bayescorr.data.covariates import aligned
 from bayescorr.data.labels import positions
 from bayescorr.fitting.hierarchy import fit_hierarchy
-from bayescorr.keywords import (
-    BySample,
-    Modules,
-    Seed,
-)
+from bayescorr.keywords import BySample, Modules, Seed
 from bayescorr.messages import require_count, require_share
 from bayescorr.pairwise.clustering import NONE, Clustering, eigengene, unit_columns
 from bayescorr.posteriors.base import Posterior

@@ -12,9 +12,7 @@ from bayescorr.data.frames import as_frame, as_numbers
 from bayescorr.data.labels import positions
 from bayescorr.data.quantiles import Margin
 from bayescorr.data.table import Table
-from bayescorr.keywords import (
-    Data,
-)
+from bayescorr.keywords import Data
 from bayescorr.messages import require_share
 from bayescorr.registry import posterior_of
 

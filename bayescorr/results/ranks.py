@@ -7,9 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from bayescorr.data.labels import positions
-from bayescorr.keywords import (
-    Seed,
-)
+from bayescorr.keywords import Seed
 from bayescorr.messages import require_count
 from bayescorr.pairwise.scores import Scores
 from bayescorr.registry import as_fit

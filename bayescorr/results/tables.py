@@ -5,11 +5,7 @@ import pandas as pd
 import xarray as xr
 
 from bayescorr.data.labels import positions
-from bayescorr.keywords import (
-    Cluster,
-    Names,
-    Rule,
-)
+from bayescorr.keywords import Cluster, Names, Rule
 from bayescorr.pairwise.blocks import Workers
 from bayescorr.posteriors.query import Query, all_pairs
 from bayescorr.registry import posterior_of

@@ -12,15 +12,15 @@ from pymc.util import get_value_vars_from_user_vars
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorConstant, TensorVariable
 
-from bayescorr.distributions.claims import claim_of
+from bayescorr.distributions.assignment import assignment_of
 from bayescorr.messages import listing
 
 # Small graphs that run once are not worth compiling.
 INTERPRETED = pytensor.compile.Mode(linker="py", optimizer="fast_compile")
 
 
-class ClaimingStep(BlockedStep):
-    """A step method for the variables that a model builder claimed in its name."""
+class AssignedStep(BlockedStep):
+    """A step method for the variables that a model builder assigned to it."""
 
     name: str
     instead = "Pass step=pm.NUTS() to pm.sample instead."
@@ -50,9 +50,11 @@ class ClaimingStep(BlockedStep):
 
     @classmethod
     def competence(cls, var: TensorVariable, has_grad: bool) -> Competence:  # type: ignore[override]
-        """Ideal for claimed variables, and of no use for others."""
+        """Ideal for assigned variables, and of no use for others."""
         return (
-            Competence.IDEAL if claim_of(var).get("step") == cls.name else Competence.INCOMPATIBLE
+            Competence.IDEAL
+            if assignment_of(var).get("step") == cls.name
+            else Competence.INCOMPATIBLE
         )
 
     def refuse(self, reason: str) -> ValueError:

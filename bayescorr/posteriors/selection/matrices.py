@@ -10,9 +10,9 @@ from scipy import sparse
 
 from bayescorr.numerics.sparse_roots import Elimination, sparse_root
 from bayescorr.posteriors.pair_draws import PairDraws
-from bayescorr.samplers.selection.factor.kernels import factor_draws
-from bayescorr.samplers.selection.factor.kernels.covariance import Loadings
-from bayescorr.samplers.selection.factor.kernels.graph import Graph
+from bayescorr.samplers.selection.cholesky.kernels import factor_draws
+from bayescorr.samplers.selection.cholesky.kernels.covariance import Loadings
+from bayescorr.samplers.selection.cholesky.kernels.graph import Graph
 
 # Rows, columns and values: all of L, or the lower triangle of W.
 type Entries = tuple[np.ndarray, np.ndarray, np.ndarray]

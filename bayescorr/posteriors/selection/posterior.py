@@ -10,7 +10,7 @@ import xarray as xr
 from scipy import sparse, special
 
 from bayescorr.distributions.matrices import correlation
-from bayescorr.exact.factor import exact_selection
+from bayescorr.exact.cholesky import exact_selection
 from bayescorr.exact.precision import exact_precision
 from bayescorr.pairwise.blocks import Workers
 from bayescorr.pairwise.density import draw_z

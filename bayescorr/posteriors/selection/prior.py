@@ -8,7 +8,7 @@ import xarray as xr
 from pymc.distributions.shape_utils import change_dist_size
 from scipy import special
 
-from bayescorr.distributions.claims import register_prior
+from bayescorr.distributions.assignment import register_prior
 from bayescorr.distributions.matrices import partial_correlation
 from bayescorr.distributions.prior_draws import draw_factor
 from bayescorr.models.selection import prior_matrix

@@ -9,7 +9,7 @@ from bayescorr.data.covariates import coefficients
 from bayescorr.data.table import Table
 from bayescorr.messages import require_memory
 from bayescorr.posteriors.selection.matrices import FactorDraws
-from bayescorr.samplers.selection.factor.kernels.factor_draws import (
+from bayescorr.samplers.selection.cholesky.kernels.factor_draws import (
     missing_cell_terms,
     row_log_densities,
 )

@@ -21,7 +21,7 @@ from bayescorr.numerics.beta_grid import (
 )
 from bayescorr.samplers.base import (
     INTERPRETED,
-    ClaimingStep,
+    AssignedStep,
     Slot,
     dependants,
     evaluate,
@@ -29,7 +29,7 @@ from bayescorr.samplers.base import (
 )
 
 
-class BetaGridStep(ClaimingStep):
+class BetaGridStep(AssignedStep):
     r"""Exact draws for a normal hierarchy with known sampling variances.
 
     ``beta`` may have any prior, and ``alpha`` a flat or normal one. Give the step ``alpha``,

@@ -6,7 +6,7 @@ from pymc.blocking import PointType, StatsType
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorConstant, TensorVariable
 
-from bayescorr.samplers.base import ClaimingStep, Slot, dependants, evaluate, parameters
+from bayescorr.samplers.base import AssignedStep, Slot, dependants, evaluate, parameters
 from bayescorr.samplers.hierarchy.kernels import parent_weights as kernels
 
 TARGET_ACCEPT = 0.95
@@ -19,7 +19,7 @@ FIRST_STEP_SIZE = 0.2
 STEP_RANGE = 8
 
 
-class ParentWeightsStep(ClaimingStep):
+class ParentWeightsStep(AssignedStep):
     r"""Compiled Hamiltonian Monte Carlo for the mixture parent of ``hierarchy_model``.
 
     The mass matrix is the Fisher information, averaged over the warm-up.

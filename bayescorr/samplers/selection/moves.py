@@ -8,7 +8,7 @@ import numpy as np
 from pymc.blocking import PointType
 from scipy import sparse
 
-from bayescorr.samplers.selection.site import Site
+from bayescorr.samplers.selection.prior import PriorInModel
 
 ANNEALING_STEPS = 40
 FIRST_DOF = 8
@@ -57,8 +57,8 @@ class Moves(ABC):
     work: float
     lesson: Any = None
 
-    def __init__(self, site: Site) -> None:
-        self.site, self.tally = site, np.zeros((len(self.names), 2), np.int64)
+    def __init__(self, prior: PriorInModel) -> None:
+        self.prior, self.tally = prior, np.zeros((len(self.names), 2), np.int64)
 
     @abstractmethod
     def start(self, rng: np.random.Generator, point: PointType, sums: Sums) -> None:

@@ -8,14 +8,14 @@ import pymc as pm
 from pymc.blocking import PointType, StatsType
 from pytensor.tensor import TensorVariable
 
-from bayescorr.distributions.claims import claim_of, role_of
-from bayescorr.samplers.base import ClaimingStep, evaluate, parents
-from bayescorr.samplers.selection.factor.jumps import FactorJumps
-from bayescorr.samplers.selection.factor.moves import FactorMoves
+from bayescorr.distributions.assignment import assignment_of, role_of
+from bayescorr.samplers.base import AssignedStep, evaluate, parents
+from bayescorr.samplers.selection.cholesky.jumps import CholeskyJumps
+from bayescorr.samplers.selection.cholesky.moves import CholeskyMoves
 from bayescorr.samplers.selection.precision.moves import PrecisionMoves
 from bayescorr.samplers.selection.precision.updates import NormalRowsUpdate, PrecisionJumps
+from bayescorr.samplers.selection.prior import PriorInModel
 from bayescorr.samplers.selection.rows import RowSums, normal_rows
-from bayescorr.samplers.selection.site import Site
 from bayescorr.samplers.selection.table import TableUpdate, UnitScaleUpdate
 from bayescorr.samplers.selection.update import MAX_GENERAL_VARIABLES, Update
 
@@ -24,7 +24,7 @@ from bayescorr.samplers.selection.update import MAX_GENERAL_VARIABLES, Update
 WAITING_SHARE = 0.1
 
 
-class SelectionStep(ClaimingStep):
+class SelectionStep(AssignedStep):
     r"""Reversible-jump moves for ``SparsePrecision`` and ``SparseInverseCorrelation``.
 
     In ``selection_model`` it draws every variable. In any other model it draws the matrix, and
@@ -75,17 +75,17 @@ class SelectionStep(ClaimingStep):
     def read_model(self, model: pm.Model, owned: list[TensorVariable]) -> None:
         """Choose the update of each selection prior in the model."""
         self.updates: list[Update] = []
-        self.waits: dict[Site, bool] = {}
+        self.waits: dict[PriorInModel, bool] = {}
         handled: set[TensorVariable] = set()
         for matrix in (rv for rv in model.free_RVs if rv in owned and role_of(rv) == "matrix"):
-            site = Site(model, matrix, owned, self.effort)
-            self.require_only(model, site.own, [matrix])
-            near = [*site.terms, *parents(model, [x for t in site.terms for x in t.owner.inputs])]
-            inner = [rv for rv in near if rv in owned and "table" in claim_of(rv)]
-            update = self._table_update(model, site, inner) if inner else _own_update(model, site)
+            prior = PriorInModel(model, matrix, owned, self.effort)
+            self.require_only(model, prior.own, [matrix])
+            near = [*prior.terms, *parents(model, [x for t in prior.terms for x in t.owner.inputs])]
+            inner = [rv for rv in near if rv in owned and "table" in assignment_of(rv)]
+            update = self._table_update(model, prior, inner) if inner else _own_update(model, prior)
             self.updates.append(update)
-            self.waits[site] = any(rv in model.free_RVs and rv not in owned for rv in near)
-            handled |= {matrix, *site.own, *inner}
+            self.waits[prior] = any(rv in model.free_RVs and rv not in owned for rv in near)
+            handled |= {matrix, *prior.own, *inner}
         if extra := [rv.name for rv in owned if rv not in handled]:
             raise self.refuse(f"it has no move for {extra[0]!r}")
         stats = self._stats(None)
@@ -103,7 +103,7 @@ class SelectionStep(ClaimingStep):
     def step(self, point: PointType) -> tuple[PointType, StatsType]:
         """One draw."""
         for update in self.updates:
-            first = self.waiting_steps if self.waits[update.site] else 0
+            first = self.waiting_steps if self.waits[update.prior] else 0
             if self.steps_taken == first:
                 point = update.start(self.rng, point)
             if self.steps_taken >= first:
@@ -117,60 +117,64 @@ class SelectionStep(ClaimingStep):
         tallies: dict[str, Any] = defaultdict(int)
         stats: dict[str, Any] = {"links": 0, "work": 0.0, "log_density": 0.0}
         for update in self.updates:
-            site = update.site
+            prior = update.prior
             for name, counts in zip(update.names, update.tally, strict=True):
                 tallies[name] += counts
-            stats["links"] += 0 if point is None else site.links(point[site.key])
+            stats["links"] += 0 if point is None else prior.links(point[prior.key])
             stats["work"] += update.work
             stats["log_density"] += update.log_density
             if not isinstance(update, TableUpdate):
                 stats |= _row_stats(update, point)
         return stats | {f"accept_{k}": x[1] / x[0] if x[0] else np.nan for k, x in tallies.items()}
 
-    def _table_update(self, model: pm.Model, site: Site, inner: list[TensorVariable]) -> Update:
+    def _table_update(
+        self, model: pm.Model, prior: PriorInModel, inner: list[TensorVariable]
+    ) -> Update:
         """The update of ``selection_model``, if the model is still as that built it."""
-        table, roles = claim_of(inner[0])["table"], {role_of(rv): rv for rv in inner}
+        table, roles = assignment_of(inner[0])["table"], {role_of(rv): rv for rv in inner}
         built = [
-            x for x in (*model.basic_RVs, *model.potentials) if claim_of(x).get("table") is table
+            x
+            for x in (*model.basic_RVs, *model.potentials)
+            if assignment_of(x).get("table") is table
         ]
-        self.require_only(model, [site.matrix, *inner], [*built, *site.own])
+        self.require_only(model, [prior.matrix, *inner], [*built, *prior.own])
         if any(rv in model.free_RVs and rv not in inner for rv in built):
             raise self.refuse("it draws the means, the scales and the latent table only together")
         for rows in set(built) & set(model.observed_RVs):
             if not np.array_equal(evaluate(model.rvs_to_values[rows]), table.values):
                 raise self.refuse("its data were changed after it was built")
         keys = {str(role): model.rvs_to_values[rv].name for role, rv in roles.items()}
-        if site.symmetric:
-            return TableUpdate(PrecisionMoves(site), table, keys)
+        if prior.symmetric:
+            return TableUpdate(PrecisionMoves(prior), table, keys)
         if table.marginals == "normal" and "scales" not in keys:
-            return UnitScaleUpdate(site, _own_update(model, site), table, keys["rows"])
-        return TableUpdate(FactorMoves(site, keys.get("scales")), table, keys)
+            return UnitScaleUpdate(prior, _own_update(model, prior), table, keys["rows"])
+        return TableUpdate(CholeskyMoves(prior, keys.get("scales")), table, keys)
 
 
-def _own_update(model: pm.Model, site: Site) -> Update:
-    rows = [normal_rows(model, term, site.matrix) for term in site.terms]
-    sums = RowSums(model, [x for x in rows if x], site.size) if all(rows) else None
-    if site.symmetric and sums is not None:
-        return NormalRowsUpdate(site, sums)
-    if site.size > MAX_GENERAL_VARIABLES:
+def _own_update(model: pm.Model, prior: PriorInModel) -> Update:
+    rows = [normal_rows(model, term, prior.matrix) for term in prior.terms]
+    sums = RowSums(model, [x for x in rows if x], prior.size) if all(rows) else None
+    if prior.symmetric and sums is not None:
+        return NormalRowsUpdate(prior, sums)
+    if prior.size > MAX_GENERAL_VARIABLES:
         raise ValueError(
             f"This model of your own takes up to {MAX_GENERAL_VARIABLES} variables, not "
-            f"{site.size:,}. SparsePrecision as the tau of pm.MvNormal takes thousands."
+            f"{prior.size:,}. SparsePrecision as the tau of pm.MvNormal takes thousands."
         )
-    return PrecisionJumps(site, model) if site.symmetric else FactorJumps(site, model, sums)
+    return PrecisionJumps(prior, model) if prior.symmetric else CholeskyJumps(prior, model, sums)
 
 
 def _row_stats(update: Update, point: PointType | None) -> dict[str, Any]:
     """What a trace needs to be read as a fit: psi, eta, and the correlations of the rows."""
-    site, upper = update.site, np.triu_indices(update.site.size, 1)
-    psi, eta = (np.nan, np.nan) if point is None else site.read(point)[:2]
+    prior, upper = update.prior, np.triu_indices(update.prior.size, 1)
+    psi, eta = (np.nan, np.nan) if point is None else prior.read(point)[:2]
     correlations = np.full(len(upper[0]), np.nan, np.float32)
     if update.scatter is not None and (variances := np.diag(update.scatter)).all():
         correlations[:] = (update.scatter / np.sqrt(np.outer(variances, variances)))[upper]
     stats = {
-        "link_probability": float(point[site.psi_key] if point and site.psi_key else psi),
+        "link_probability": float(point[prior.psi_key] if point and prior.psi_key else psi),
         "eta": float(eta),
         "rows": update.dof,
         "row_correlations": correlations,
     }
-    return {f"{site.key}_{name}": value for name, value in stats.items()}
+    return {f"{prior.key}_{name}": value for name, value in stats.items()}

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 from pymc.blocking import PointType
 
-from bayescorr.data.collinearity import collinear_error
+from bayescorr.data.guards.collinearity import collinear_error
 from bayescorr.data.table import Table
 from bayescorr.samplers.selection.latent import LatentTable
 from bayescorr.samplers.selection.moves import Moves, SingularError, Sums
-from bayescorr.samplers.selection.site import Site
+from bayescorr.samplers.selection.prior import PriorInModel
 from bayescorr.samplers.selection.update import Update
 
 
@@ -28,7 +28,7 @@ class TableUpdate(Update):
     """
 
     def __init__(self, moves: Moves, table: Table, keys: Mapping[str, str]) -> None:
-        super().__init__(moves.site)
+        super().__init__(moves.prior)
         self.moves, self.table, self.keys = moves, table, keys
         self.names, self.tally = moves.names, moves.tally
         self.dof = float(len(table.samples) - len(table.terms))
@@ -93,8 +93,8 @@ class TableUpdate(Update):
 class UnitScaleUpdate(Update):
     """Missing cells at means 0 and variances 1, and then the jumps of L given them."""
 
-    def __init__(self, site: Site, jumps: Update, table: Table, key: str) -> None:
-        super().__init__(site)
+    def __init__(self, prior: PriorInModel, jumps: Update, table: Table, key: str) -> None:
+        super().__init__(prior)
         self.jumps, self.latent, self.key = jumps, LatentTable(table), key
         self.names, self.tally = jumps.names, jumps.tally
 
@@ -104,7 +104,7 @@ class UnitScaleUpdate(Update):
     def __call__(self, rng: np.random.Generator, point: PointType, tuning: bool) -> PointType:
         columns, root, jumps = (
             np.array(point[self.key].T, order="C"),
-            point[self.site.key],
+            point[self.prior.key],
             self.jumps,
         )
         self.latent.draw(rng, columns, 0 * columns, root @ root.T, np.ones(len(root)))

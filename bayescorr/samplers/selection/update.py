@@ -8,7 +8,7 @@ import pymc as pm
 from pymc.blocking import PointType
 from pytensor.tensor import TensorVariable
 
-from bayescorr.samplers.selection.site import Site
+from bayescorr.samplers.selection.prior import PriorInModel
 
 MAX_GENERAL_VARIABLES = 100  # where nothing is conjugate
 
@@ -35,8 +35,8 @@ class Update(ABC):
     scatter: np.ndarray | None = None
     work = log_density = dof = 0.0
 
-    def __init__(self, site: Site) -> None:
-        self.site, self.effort = site, float(site.effort.mean())
+    def __init__(self, prior: PriorInModel) -> None:
+        self.prior, self.effort = prior, float(prior.effort.mean())
 
     @abstractmethod
     def start(self, rng: np.random.Generator, point: PointType) -> PointType:

@@ -25,7 +25,7 @@ from bayescorr.samplers.selection.precision.kernels.state import (
 )
 from bayescorr.samplers.selection.precision.kernels.sweep import MOVES, Schedule, sweep
 from bayescorr.samplers.selection.precision.plan import Plan
-from bayescorr.samplers.selection.site import Site
+from bayescorr.samplers.selection.prior import PriorInModel
 
 ROUNDS_BETWEEN_PLANS = 10
 
@@ -35,24 +35,24 @@ class PrecisionMoves(Moves):
 
     names = MOVES
 
-    def __init__(self, site: Site) -> None:
-        super().__init__(site)
+    def __init__(self, prior: PriorInModel) -> None:
+        super().__init__(prior)
         with np.errstate(divide="ignore"):
-            self.named_odds = site.named_probability / (1 - site.named_probability)
+            self.named_odds = prior.named_probability / (1 - prior.named_probability)
 
     def start(self, rng: np.random.Generator, point: PointType, sums: Sums) -> None:
-        site, self.units, self.rounds = self.site, sums.units, 0
+        prior, self.units, self.rounds = self.prior, sums.units, 0
         self.regression, self.elimination = (
-            Regression.empty(site.size),
-            Elimination.empty(site.size),
+            Regression.empty(prior.size),
+            Elimination.empty(prior.size),
         )
-        self.plan = Plan(site.effort, site.free_pairs if site.psi_key else -1)
-        fresh, sd = site.is_fresh(point), sums.units
+        self.plan = Plan(prior.effort, prior.free_pairs if prior.psi_key else -1)
+        fresh, sd = prior.is_fresh(point), sums.units
         if fresh and sums.dof:
             variances = np.maximum(np.diag(sums.scatter) / sums.dof, 1e-100)
-            sd = (np.diag(point[site.key]) * variances) ** -0.5
-        self.state = State.of(point[site.key] * sd * sd[:, None], self.named_odds)
-        self.state.odds[0] = rng.uniform(0.1, 1) / site.size
+            sd = (np.diag(point[prior.key]) * variances) ** -0.5
+        self.state = State.of(point[prior.key] * sd * sd[:, None], self.named_odds)
+        self.state.odds[0] = rng.uniform(0.1, 1) / prior.size
         self._require(invert(self.state))
         self.planned: Any = None
         for cooler in annealing(sums) if fresh else ():
@@ -87,7 +87,9 @@ class PrecisionMoves(Moves):
         self._sweep(rng, point, sums, self.schedule)
 
     def log_density(self) -> float:
-        gaps = self.site.free_pairs * np.log1p(odds) if (odds := self.state.odds[0]) < np.inf else 0
+        gaps = (
+            self.prior.free_pairs * np.log1p(odds) if (odds := self.state.odds[0]) < np.inf else 0
+        )
         return log_density(self.target, self.state) - gaps
 
     def standard_deviations(self) -> np.ndarray:
@@ -97,7 +99,7 @@ class PrecisionMoves(Moves):
         return self.state.precision
 
     def draw_rows(self, rng: np.random.Generator, count: int) -> np.ndarray:
-        rows = rng.standard_normal((count, self.site.size))
+        rows = rng.standard_normal((count, self.prior.size))
         solve_with_root(
             *sparse_root(*nonzero_entries(self.state.precision), self.elimination), rows
         )
@@ -106,17 +108,17 @@ class PrecisionMoves(Moves):
     def entries(self, units: np.ndarray) -> PointType:
         self.units, matrix = units, np.zeros(self.state.precision.shape)
         write_precision(self.state, units, matrix)
-        psi = self.state.odds[0] / (1 + self.state.odds[0]) if self.site.psi_key else None
-        return self.site.entries(matrix, psi)
+        psi = self.state.odds[0] / (1 + self.state.odds[0]) if self.prior.psi_key else None
+        return self.prior.entries(matrix, psi)
 
     def _sweep(
         self, rng: np.random.Generator, point: PointType, sums: Sums, schedule: Schedule
     ) -> None:
-        psi, eta, scale, spread = self.site.read(point)
-        if not self.site.psi_key:
+        psi, eta, scale, spread = self.prior.read(point)
+        if not self.prior.psi_key:
             self.state.odds[0] = psi / (1 - psi) if psi < 1 else np.inf
         mean = 2 * np.log(self.units / scale)
-        precision = np.full(self.site.size, (2.0 * spread) ** -2)
+        precision = np.full(self.prior.size, (2.0 * spread) ** -2)
         data = sums.scatter, float(sums.dof)
         self.target = Target(*data, float(eta), self.named_odds, mean, precision)
         self._require(sweep(rng, self.target, self.state, self.regression, schedule, self.tally))

@@ -5,8 +5,8 @@ import pymc as pm
 from pymc.blocking import PointType
 
 from bayescorr.samplers.selection.precision.moves import PrecisionMoves
+from bayescorr.samplers.selection.prior import PriorInModel
 from bayescorr.samplers.selection.rows import RowSums
-from bayescorr.samplers.selection.site import Site
 from bayescorr.samplers.selection.update import Update, log_density_of
 
 # The data may pin an entry tightly or hardly at all, so a step's size is log-uniform on this range.
@@ -18,13 +18,13 @@ WORK_A_JUMP = 100.0
 class NormalRowsUpdate(Update):
     """The column and block moves, for rows that are normal given the rest of the model."""
 
-    def __init__(self, site: Site, sums: RowSums) -> None:
-        super().__init__(site)
-        self.moves, self.sums = PrecisionMoves(site), sums
+    def __init__(self, prior: PriorInModel, sums: RowSums) -> None:
+        super().__init__(prior)
+        self.moves, self.sums = PrecisionMoves(prior), sums
         self.names, self.tally = self.moves.names, self.moves.tally
 
     def start(self, rng: np.random.Generator, point: PointType) -> PointType:
-        self.moves.start(rng, point, self.sums(rng, point, lambda: point[self.site.key]))
+        self.moves.start(rng, point, self.sums(rng, point, lambda: point[self.prior.key]))
         return point | self.moves.entries(self.sums.units)
 
     def __call__(self, rng: np.random.Generator, point: PointType, tuning: bool) -> PointType:
@@ -40,16 +40,16 @@ class PrecisionJumps(Update):
 
     names = ("remove_zero", "add_zero", "zero_unchanged")
 
-    def __init__(self, site: Site, model: pm.Model) -> None:
-        super().__init__(site)
+    def __init__(self, prior: PriorInModel, model: pm.Model) -> None:
+        super().__init__(prior)
         self.tally = np.zeros((len(self.names), 2), np.int64)
-        self.log_posterior = log_density_of(model, [site.matrix, *site.terms])
+        self.log_posterior = log_density_of(model, [prior.matrix, *prior.terms])
 
     def start(self, rng: np.random.Generator, point: PointType) -> PointType:
         return point
 
     def __call__(self, rng: np.random.Generator, point: PointType, tuning: bool) -> PointType:
-        key, p = self.site.key, self.site.size
+        key, p = self.prior.key, self.prior.size
         matrix, current = np.array(point[key]), self.log_posterior(point)
         jumps = int(self.effort * min(3 * p * (p + 1), MOST_JUMPS))
         for _ in range(jumps):
@@ -61,7 +61,7 @@ class PrecisionJumps(Update):
                     matrix, current = proposal, new
                     self.tally[move, 1] += 1
         self.work, self.log_density = jumps * WORK_A_JUMP, float(current)
-        return point | self.site.entries(matrix, self.site.draw_psi(rng, matrix))
+        return point | self.prior.entries(matrix, self.prior.draw_psi(rng, matrix))
 
 
 def propose(rng: np.random.Generator, matrix: np.ndarray) -> tuple[int, np.ndarray, float]:

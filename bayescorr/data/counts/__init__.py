@@ -1,0 +1,1 @@
+"""Sequencing counts: their normalisation, and the table of a fit to raw counts."""

@@ -1,0 +1,77 @@
+"""What in a table could mislead a network, though it is no reason to refuse the table."""
+
+import numpy as np
+from scipy import stats
+
+from bayescorr.data.counts.table import CountTable
+from bayescorr.data.format_1 import Format1Table
+from bayescorr.data.guards.dependence import probed_scores, serial_correlation, share_with_copies
+from bayescorr.data.table import Table
+from bayescorr.messages import listing
+
+DOMINANT_SHARE = 0.3
+HEAVILY_MISSING = 0.2
+PANEL_GENES = 200
+
+
+def cautions(table: Table) -> list[str]:
+    """A few sentences on each thing that was found."""
+    if not len(table.samples):
+        return []
+    if isinstance(table, CountTable):
+        return _count_cautions(table)
+    scores = probed_scores(table)
+    found = [_dominant_factor(scores)]
+    if not table.stand_ins:
+        found += [_missingness(table), _dependence(scores)]
+    if isinstance(table, Format1Table) and len(table.terms) > 1:
+        found.append("Version 0.1 made this fit, and left covariates behind in ties. Fit again.")
+    return [sentence for sentence in found if sentence]
+
+
+def _count_cautions(table: CountTable) -> list[str]:
+    genes = len(table.variables)
+    scores = table.residuals(slice(None, None, -(-genes // PANEL_GENES))).score.T
+    found = [_dominant_factor(scores / np.maximum(scores.std(axis=0), 1e-12))]
+    if table.closed and genes <= PANEL_GENES:
+        found.append(
+            f"Depth is the total of only {genes} genes, so a factor that moves most of them is "
+            "taken for depth. If each cell's total over all genes is known, pass it as depth=."
+        )
+    return [sentence for sentence in found if sentence]
+
+
+def _dominant_factor(scores: np.ndarray) -> str | None:
+    """Noise alone gives a largest eigenvalue of about (1 + sqrt(p / n))^2."""
+    n, p = scores.shape
+    spectrum = np.linalg.eigvalsh(scores.T @ scores / n)
+    beyond_noise = spectrum[-1] > 1.5 * (1 + np.sqrt(p / n)) ** 2
+    if p < 5 or not beyond_noise or spectrum[-1] < max(DOMINANT_SHARE * p, 2 * spectrum[-2]):
+        return None
+    return (
+        f"One dominant factor carries {spectrum[-1] / p:.0%} of the variance, and so most of the "
+        "correlations. If it is a batch, a group or a sample's size, name it in covariates=."
+    )
+
+
+def _missingness(table: Table) -> str | None:
+    shares = np.isnan(table.values).mean(axis=0)
+    if not (heavy := shares > HEAVILY_MISSING).any():
+        return None
+    low = np.ptp(shares) > 0 and (
+        stats.kendalltau(shares, np.nanmean(table.values, axis=0), alternative="less").pvalue < 0.01
+    )
+    return (
+        f"{heavy.sum():,} variable(s) are missing in over {HEAVILY_MISSING:.0%} of the samples, "
+        f"such as {listing(table.variables[heavy][:3])}"
+        f"{', and variables with low values are missing most' if low else ''}. Cells are taken to "
+        "be missing at random. If they are under a detection limit, give them one low value."
+    )
+
+
+def _dependence(scores: np.ndarray) -> str | None:
+    if (memory := serial_correlation(scores)) > 0:
+        return f"Successive rows resemble each other (autocorrelation {memory:.2f}); see time=."
+    if (share := share_with_copies(scores, 0.0)) > 0.2:
+        return f"{share:.0%} of the rows have close partners, as replicates do; see groups=."
+    return None

@@ -1,0 +1,92 @@
+"""One selection prior in a model, as its updates see it."""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from pymc.blocking import PointType
+from pytensor.tensor import TensorVariable
+
+from bayescorr.distributions.assignment import role_of
+from bayescorr.distributions.links import TOKEN_LINK
+from bayescorr.distributions.sparse_precision import SparsePrecisionRV
+from bayescorr.numerics.sparse_roots import count_nonzero
+from bayescorr.samplers.base import dependants, evaluate, parameters, reader
+
+MAX_EFFORT = 1000
+
+
+class PriorInModel:
+    """Where a prior's variables are in a point, and the prior probability of each link.
+
+    Attributes
+    ----------
+    read : callable
+        From a point to the distribution's parameters, of which the first two are psi and eta.
+    symmetric : bool
+        Whether the matrix is W, rather than L.
+    own : list of variables
+        The psi and the order that the distribution made for itself, if the step is to draw them.
+    terms : list of variables
+        All else whose density depends on the matrix.
+    """
+
+    def __init__(
+        self, model: pm.Model, matrix: TensorVariable, owned: list[TensorVariable], effort: Any
+    ) -> None:
+        *given, named = parameters(matrix)
+        self.matrix, self.size = matrix, matrix.type.shape[0]
+        self.symmetric = isinstance(matrix.owner.op, SparsePrecisionRV)
+        self.effort = _checked_effort(effort, self.size)
+        self.read = reader(model, given)
+        below = dependants(model, [matrix])
+        roles = {role_of(rv): rv for rv in [*given, *below] if rv in owned}
+        self.own = [roles[role] for role in ("psi", "order") if role in roles]
+        self.terms = [term for term in below if role_of(term) != "psi"]
+        self.key = model.rvs_to_values[matrix].name
+        self.psi_key, self.order_key = (
+            model.rvs_to_values[roles[role]].name if role in roles else None
+            for role in ("psi", "order")
+        )
+
+        rows = evaluate(named)
+        self.free_pairs = self.size * (self.size - 1) // 2 - len(rows)
+        self.named = rows[:, :2].astype(int).T
+        self.required = self.named[:, rows[:, 2] == 1]
+        # NaN where psi applies, and 0 x 0 if it always does.
+        self.named_probability = np.full((self.size, self.size) if len(rows) else (0, 0), np.nan)
+        self.named_probability[*self.named] = self.named_probability[*self.named[::-1]] = rows[:, 2]
+
+    def is_fresh(self, point: PointType) -> bool:
+        """Whether the matrix is at its support point, rather than at a start that was asked for."""
+        matrix, root = point[self.key], np.sqrt(np.diag(point[self.key]))
+        return np.count_nonzero(np.abs(matrix) > 2 * TOKEN_LINK * np.outer(root, root)) == self.size
+
+    def links(self, matrix: np.ndarray) -> int:
+        """The number of linked pairs."""
+        return (count_nonzero(matrix) - self.size) // (2 if self.symmetric else 1)
+
+    def free_links(self, matrix: np.ndarray) -> int:
+        """The number of links that psi governs."""
+        named = (matrix[*self.named] != 0) | (matrix[*self.named[::-1]] != 0)
+        return self.links(matrix) - int(named.sum())
+
+    def draw_psi(self, rng: np.random.Generator, matrix: np.ndarray) -> float:
+        """psi ~ Beta(1 + h, 1 + H - h), given h links among H pairs."""
+        links = self.free_links(matrix)
+        return rng.beta(1 + links, 1 + self.free_pairs - links)
+
+    def entries(self, matrix: np.ndarray, psi: Any, keys: np.ndarray | None = None) -> PointType:
+        """The part of a point that the prior owns."""
+        values = {self.key: matrix, self.psi_key: np.asarray(psi), self.order_key: np.array(keys)}
+        return {key: value for key, value in values.items() if key is not None}
+
+
+def _checked_effort(effort: Any, size: int) -> np.ndarray:
+    effort = np.asarray(effort, dtype=float)
+    if effort.shape not in ((), (size,)) or not ((effort >= 1) & (effort <= MAX_EFFORT)).all():
+        raise ValueError(
+            f"effort must be from 1 to {MAX_EFFORT:,}: one number, or one for each of the "
+            f"{size:,} variables."
+        )
+    return np.broadcast_to(effort, size)
