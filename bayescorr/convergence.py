@@ -11,8 +11,9 @@ import pandas as pd
 from bayescorr.data.guards.cautions import cautions
 from bayescorr.data.table import Table
 from bayescorr.messages import ConvergenceWarning, printable, warn
-from bayescorr.posteriors.base import Ranking
+from bayescorr.posteriors.base import HasGraph
 from bayescorr.posteriors.query import Query
+from bayescorr.posteriors.ranking import Ranking
 
 MAX_RHAT = 1.05
 MIN_ESS = 100
@@ -54,11 +55,12 @@ class Verdict:
     disagreement: float
     divergences: int
     table: Table
+    noted: list[str]  # cautions that the fit itself carries
 
     @cached_property
     def cautions(self) -> list[str]:
         """What in the data could mislead, whether or not the chains have converged."""
-        return cautions(self.table)
+        return cautions(self.table) + self.noted
 
     @property
     def ok(self) -> bool:
@@ -96,7 +98,8 @@ def verdict_of(query: Query, watched: int = WATCHED_PAIRS) -> Verdict:
     """:func:`check` for a query, looking at this many pairs."""
     posterior, monitored = query.posterior, query.posterior.monitored()
     chains = pd.DataFrame({name: _mixing(x.values) for name, x in monitored.items()}).T
-    watches = [_watch(query, x, watched) for x in posterior.watched(query.ranking) if x is not None]
+    others = posterior.watched() if isinstance(posterior, HasGraph) else []
+    watches = [_watch(query, x, watched) for x in (query.ranking, *others)]
     count, length = monitored.sizes["chain"], monitored.sizes["draw"]
     problems = []
     if length < MIN_DRAWS:
@@ -118,15 +121,15 @@ def verdict_of(query: Query, watched: int = WATCHED_PAIRS) -> Verdict:
             f"worst, {worst['source']} ~ {worst['target']}, has a probability of "
             f"{worst['probability']:.2f} +- {worst['error']:.2f}."
         )
-    more = posterior.more_draws(length)
+    extends = "tuning" in posterior.fit.children and not posterior.settings["own_priors"]
+    more = f"fit = bayescorr.extend(fit, {3 * length})" if extends else f"draws={4 * length}"
     advice = f"Next: take more draws ({more}; --draws {4 * length} on the command line)."
     if not problems:
         advice = "Next: see whether the model suits the data, with bayescorr.plots.parent(fit)."
     title = f"{posterior.title} model, {count} chain(s) of {length} draws."
     chains = chains.round({"r_hat": 3, "ess": 0})
-    return Verdict(
-        title, problems, advice, chains, watches[0][0], disagreement, divergences, posterior.table
-    )
+    data = posterior.table, posterior.settings.get("cautions", [])
+    return Verdict(title, problems, advice, chains, watches[0][0], disagreement, divergences, *data)
 
 
 def warn_if_unconverged(verdict: Verdict) -> None:

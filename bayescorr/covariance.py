@@ -9,9 +9,11 @@ from sklearn.utils.validation import validate_data
 
 from bayescorr.data.checking import check_table
 from bayescorr.data.covariates import standardized
+from bayescorr.data.design import Design
 from bayescorr.data.table import MIN_SAMPLES, varying
 from bayescorr.fitting.hierarchy import sample_hierarchy
 from bayescorr.fitting.sampling import Sampling
+from bayescorr.models.hierarchy import HierarchyPrior
 from bayescorr.posteriors.hierarchy.one_matrix import shrunk_loadings
 from bayescorr.results.matrices import correlation_matrix, moderated_variances
 
@@ -69,6 +71,6 @@ class HierarchyCovariance(EmpiricalCovariance):
             return np.where(np.eye(len(loadings)), 1.0, loadings @ loadings.T)
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         sampling = Sampling(100, 100, 2, 1, seed, False)
-        table = check_table(values, marginals="normal", independent=True, missing=[])
-        fit = sample_hierarchy(table, sampling, parent="mixture", measure="marginal", given=None)
+        table = check_table(values, Design(marginals="normal", independent=True, missing=[]))
+        fit = sample_hierarchy(table, HierarchyPrior(), sampling)
         return correlation_matrix(fit).to_numpy()

@@ -1,8 +1,9 @@
-"""The types of the keywords that many public functions share."""
+"""The keywords that many public functions share: their types, and how they are passed on."""
 
 from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, fields
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -37,3 +38,13 @@ type ParentFamily = Literal["mixture", "normal"]
 type Rule = Literal["fdr", "interval"]
 type Scale = Literal["estimated", "unit"]
 type Zeros = Literal["W", "L"]
+
+
+@dataclass(frozen=True)
+class Keywords:
+    """Keywords that belong together. A subclass checks them, and they travel on as one object."""
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        """Those that stand among a function's ``locals()``, or among the settings of a fit."""
+        return cls(**{x.name: values[x.name] for x in fields(cls) if x.name in values})

@@ -6,30 +6,52 @@ from typing import Any, NamedTuple
 import xarray as xr
 
 from bayescorr.distributions.records import records_of
-from bayescorr.fitting.baselines import sample_lkj
+from bayescorr.fitting.baselines import LkjPrior, sample_lkj
 from bayescorr.fitting.hierarchy import sample_hierarchy
 from bayescorr.fitting.selection import sample_selection
+from bayescorr.keywords import Keywords
 from bayescorr.messages import listing
+from bayescorr.models.hierarchy import HierarchyPrior
+from bayescorr.models.selection_prior import SelectionPrior
 from bayescorr.pairwise.blocks import Workers
 from bayescorr.posteriors.base import Posterior
-from bayescorr.posteriors.hierarchy.listed import ListedPosterior
-from bayescorr.posteriors.hierarchy.posterior import HierarchyPosterior
-from bayescorr.posteriors.selection.posterior import LkjPosterior, SelectionPosterior
-from bayescorr.storage import current, is_fit, settings_of, with_sample_dims
+from bayescorr.posteriors.hierarchy import listed
+from bayescorr.posteriors.hierarchy import posterior as hierarchy
+from bayescorr.posteriors.selection import posterior as selection
+from bayescorr.posteriors.selection.assembly import fit_of_trace
+from bayescorr.storage.groups import settings_of
+from bayescorr.storage.opening import current, is_fit, with_sample_dims
 
 
 class Model(NamedTuple):
     """How a model's fits are read, and how it is fitted to a checked table."""
 
     posterior: type[Posterior]
-    sample: Callable[..., xr.DataTree] | None
+    # The names of the networks in a fit, with the default first.
+    networks: Callable[[xr.DataTree], list[str]]
+    # The fit behind a bare trace, given the name of the prior's variable and its record.
+    fit_of_trace: Callable[[xr.DataTree, str, dict[str, Any]], xr.DataTree] | None
+    prior: type[Keywords] | None = None
+    sample: Callable[..., xr.DataTree] | None = None
 
 
 MODELS = {
-    "hierarchy": Model(HierarchyPosterior, sample_hierarchy),
-    "listed": Model(ListedPosterior, None),
-    "selection": Model(SelectionPosterior, sample_selection),
-    "lkj": Model(LkjPosterior, sample_lkj),
+    "hierarchy": Model(
+        hierarchy.HierarchyPosterior,
+        hierarchy.networks,
+        hierarchy.fit_of_trace,
+        HierarchyPrior,
+        sample_hierarchy,
+    ),
+    "listed": Model(listed.ListedPosterior, lambda fit: ["Gamma"], listed.fit_of_trace),
+    "selection": Model(
+        selection.SelectionPosterior,
+        selection.networks,
+        fit_of_trace,
+        SelectionPrior,
+        sample_selection,
+    ),
+    "lkj": Model(selection.LkjPosterior, selection.networks, None, LkjPrior, sample_lkj),
 }
 
 
@@ -43,12 +65,12 @@ def as_fit(trace: xr.DataTree, var_name: str | None = None) -> xr.DataTree:
     trace : DataTree
         From a model that holds one of our priors. A fit is returned in the present format.
     var_name : str, optional
-        The prior's variable, if the model has several.
+        The network, if the fit holds several; or the prior's variable, if the model has several.
 
     Returns
     -------
     DataTree
-        A fit.
+        A fit, which every function reads as the chosen network.
 
     Examples
     --------
@@ -61,13 +83,27 @@ def as_fit(trace: xr.DataTree, var_name: str | None = None) -> xr.DataTree:
     """
     priors = records_of(trace) if isinstance(trace, xr.DataTree) and not is_fit(trace) else {}
     if not priors:
-        return current(trace)
-    if var_name not in priors and (var_name is not None or len(priors) > 1):
+        return _with_network(current(trace), var_name)
+    if var_name not in priors and len(priors) > 1:
         raise ValueError(f"Choose a prior with var_name= from: {listing(priors)}.")
-    name = var_name or next(iter(priors))
+    name = var_name if var_name in priors else next(iter(priors))
     if name not in trace["posterior"]:
         raise ValueError(f"The trace has no draws of {name!r}. Keep it among the var_names.")
-    return model_of(priors[name]).posterior.fit_of(with_sample_dims(trace), name, priors[name])
+    convert = model_of(priors[name]).fit_of_trace
+    assert convert is not None  # Only models that have one leave a record in a trace.
+    fit = convert(with_sample_dims(trace), name, priors[name])
+    fit.attrs = fit.attrs | {"prior_variable": name}
+    return _with_network(fit, var_name)
+
+
+def _with_network(fit: xr.DataTree, var_name: str | None) -> xr.DataTree:
+    if var_name in (None, fit.attrs.get("prior_variable")):
+        return fit
+    if var_name not in (networks := model_of(settings_of(fit)).networks(fit)):
+        raise ValueError(f"var_name= must be one of this fit's networks: {listing(networks)}.")
+    fit = fit.copy()
+    fit.attrs = fit.attrs | {"network": var_name}
+    return fit
 
 
 def posterior_of(

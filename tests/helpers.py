@@ -6,6 +6,8 @@ import pandas as pd
 import pymc as pm
 
 import bayescorr as bc
+from bayescorr.data.checking import check_table
+from bayescorr.data.design import Design
 
 SHORT = {"draws": 200, "tune": 100, "chains": 2, "cores": 1, "random_seed": 1, "progressbar": False}
 
@@ -20,6 +22,10 @@ def selection(data, **keywords):
 
 def cholesky_selection(data, **keywords):
     return selection(data, zeros="L", **keywords)
+
+
+def checked(data, **keywords):
+    return check_table(data, Design(**keywords))
 
 
 def sample(model, draws=1000, **keywords):

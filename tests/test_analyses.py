@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
-from helpers import assert_same_mean, chain, edge_set, hierarchy, noise, sample, selection
+from helpers import assert_same_mean, chain, checked, edge_set, hierarchy, noise, sample, selection
 from hypothesis import given
 from hypothesis import strategies as st
 from modules import planted
@@ -12,7 +12,6 @@ from scipy import special
 from sklearn.metrics import adjusted_rand_score
 
 import bayescorr as bc
-from bayescorr.data.checking import check_table
 from bayescorr.pairwise import blocks
 from bayescorr.pairwise.clustering import NONE, Clustering, unit_columns
 from bayescorr.pairwise.scores import Scores
@@ -141,7 +140,7 @@ def test_two_blocks_have_a_parent_of_their_own():
 
 @given(st.integers(1, 12), st.integers(1, 9), st.integers(1, 9))
 def test_a_pass_over_two_blocks_meets_each_pair_once(block, first, second):
-    table = check_table(noise(20, first), against=noise(20, second, 1).add_prefix("b"))
+    table = checked(noise(20, first), against=noise(20, second, 1).add_prefix("b"))
     scores, workers = Scores.of(table), blocks.Workers(block=block)
     counts = blocks.histogram(scores, workers).ravel()
     degrees = blocks.variable_sums(scores, np.ones(len(counts)), workers)

@@ -17,13 +17,12 @@ from compositions import (
     planted,
     tpm,
 )
-from helpers import edge_set, hierarchy
+from helpers import checked, edge_set, hierarchy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse, stats
 
 import bayescorr as bc
-from bayescorr.data.checking import check_table
 from bayescorr.data.counts.abundances import as_counts
 from bayescorr.data.guards.collinearity import refuse_collinear
 from bayescorr.data.margins import normal_scores
@@ -70,9 +69,9 @@ def correlations(table):
 @pytest.mark.parametrize(("values", "cause"), SEQUENCED.values(), ids=SEQUENCED)
 def test_each_kind_is_stopped_and_the_advice_mends_it(values, cause):
     with pytest.raises(ValueError, match=f"{cause}.*normalize_counts.*--counts"):
-        check_table(values)
-    assert check_table(values, marginals="copula").marginals == "copula"
-    table = check_table(bc.normalize_counts(values))
+        checked(values)
+    assert checked(values, marginals="copula").marginals == "copula"
+    table = checked(bc.normalize_counts(values))
     assert len(table.variables) > 0.7 * values.shape[1]
     found = correlations(table.values)[np.triu_indices(len(table.variables), 1)]
     assert abs(found.mean()) < 0.03 and found.std() < 1.25 / np.sqrt(len(values))
@@ -105,20 +104,20 @@ def test_counts_with_several_exposures_and_rounded_intensities_are_not_stopped()
 
 def test_depth_as_a_covariate_is_accepted():
     counts = made(panel, 200, 400)
-    check_table(counts[:, :20], covariates=np.log(counts.sum(axis=1)))
+    checked(counts[:, :20], covariates=np.log(counts.sum(axis=1)))
 
 
 def test_pearson_residuals_get_normal_margins():
     residuals = pearson_residuals(CELLS)
     for values in (residuals, residuals.clip(-5, 5).round(3), stats.zscore(residuals)):
-        assert check_table(values).marginals == "normal"
-    assert check_table(residuals, marginals="copula").marginals == "copula"
+        assert checked(values).marginals == "normal"
+    assert checked(residuals, marginals="copula").marginals == "copula"
 
 
 def test_centred_log_ratios_of_sparse_counts_are_stopped():
     logs = np.log(CELLS + 0.5)
     with pytest.raises(ValueError, match="Go back to the counts"):
-        check_table(logs - logs.mean(axis=1, keepdims=True))
+        checked(logs - logs.mean(axis=1, keepdims=True))
 
 
 def test_a_fit_finds_the_planted_edges_of_a_composition():
@@ -133,7 +132,7 @@ def test_a_fit_finds_the_planted_edges_of_a_composition():
 def test_partial_correlations_are_those_of_the_amounts(size):
     truth = planted(20, size, 1)
     table = bc.normalize_counts(dominated(np.random.default_rng(0), 3000, truth))
-    refuse_collinear(check_table(table))
+    refuse_collinear(checked(table))
     found, expected = (np.linalg.inv(x) for x in (table.corr(), truth))
     found, expected = (x / np.sqrt(np.outer(x.diagonal(), x.diagonal())) for x in (found, expected))
     np.testing.assert_allclose(found, expected, atol=4.5 / np.sqrt(3000))

@@ -7,17 +7,21 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from helpers import checked
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 from single_cells import covered, simulate, true_values
 
 import bayescorr as bc
-from bayescorr.data.counts.checking import check_counts
-from bayescorr.pairwise.kinds import scores_of
+from bayescorr.pairwise.counts import CountScores
 from bayescorr.registry import posterior_of
 
 ALL = slice(None)
+
+
+def checked_counts(data, **keywords):
+    return checked(data, marginals="counts", **keywords)
 
 
 def fitted(data, **keywords):
@@ -26,11 +30,11 @@ def fitted(data, **keywords):
 
 
 def all_pairs(data, **keywords):
-    return scores_of(check_counts(data, **keywords)).tile(ALL, ALL)
+    return CountScores.of_counts(checked_counts(data, **keywords)).tile(ALL, ALL)
 
 
 def null_deviates(data, **keywords):
-    scores = replace(scores_of(check_counts(data, **keywords)), fixed_dof=True)
+    scores = replace(CountScores.of_counts(checked_counts(data, **keywords)), fixed_dof=True)
     r, dof = scores.tile(ALL, ALL)
     return (np.sign(r) * np.sqrt(-(dof + 0.5) * np.log1p(-(r**2))))[np.triu(dof, 1) > 0]
 
@@ -122,7 +126,7 @@ def test_a_known_depth_serves_a_few_genes():
 def test_cells_without_counts_or_covariates_are_left_out(frame):
     frame.iloc[3], dose = 0, np.append(np.nan, np.linspace(0, 1, 199))
     with pytest.warns(bc.DataWarning, match="Left out 1"):
-        table = check_counts(sparse.coo_array(frame), covariates=dose)
+        table = checked_counts(sparse.coo_array(frame), covariates=dose)
     assert table.left_out_samples == ("0", "3")
     assert np.array_equal(table.values.matrix.toarray(), frame.drop([0, 3]))
 
@@ -133,7 +137,7 @@ def test_a_pair_depends_on_neither_order_nor_container_nor_tile(seed, n, mean):
     counts = rng.poisson(mean * rng.gamma(1, size=(n, 10)) * rng.uniform(0.2, 2, (n, 1)))
     counts[:, 0] += 1
     rows, order = rng.permutation(n), rng.permutation(10)
-    scores = scores_of(check_counts(counts))
+    scores = CountScores.of_counts(checked_counts(counts))
     r, dof = scores.tile(ALL, ALL)
     assert (np.abs(r) < 1).all()
     assert (dof >= 0).all()
@@ -163,7 +167,7 @@ def test_results_and_plots(count_fit):
     matrix = bc.correlation_matrix(count_fit)
     assert np.linalg.eigvalsh(matrix)[0] > 0
     assert matrix.iloc[0, 1] > 0.5
-    values = posterior_of(count_fit).scores.subset(np.arange(5)).values()
+    values = posterior_of(count_fit).observed.scores.subset(np.arange(5)).values()
     assert np.allclose(np.linalg.norm(values, axis=0), 1)
     assert np.allclose(values.sum(axis=0), 0, atol=0.1)
     for plot in (bc.plots.parent, bc.plots.shrinkage, bc.plots.network):

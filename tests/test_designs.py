@@ -4,13 +4,12 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import chain, chain_edges, edge_set, hierarchy, noise, selection
+from helpers import chain, chain_edges, checked, edge_set, hierarchy, noise, selection
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal
 
 import bayescorr as bc
-from bayescorr.data.checking import check_table
 from bayescorr.simulation import GENERATORS
 
 BOTH = pytest.mark.parametrize("fit_of", [hierarchy, selection])
@@ -46,7 +45,7 @@ def test_repeated_measures_have_a_network_at_each_level(fit_of, margin):
 
 def test_contrasts_within_groups_are_the_groups_as_covariates():
     data, subject = repeated(20)
-    within = check_table(data, groups=subject, level="within", marginals="normal").values
+    within = checked(data, groups=subject, level="within", marginals="normal").values
     centred = (data - data.groupby(subject).transform("mean")).to_numpy()
     np.testing.assert_allclose(within.T @ within, centred.T @ centred)
 
@@ -55,7 +54,7 @@ def test_contrasts_within_groups_are_the_groups_as_covariates():
 def test_near_copies_stop_a_fit_unless_vouched_for(subjects, p, spread):
     data = np.repeat(noise(subjects, p), 3, axis=0) + spread * noise(3 * subjects, p, 1)
     with pytest.raises(ValueError, match=r"near copies.*groups="):
-        check_table(data.sample(frac=1, random_state=0))
+        checked(data.sample(frac=1, random_state=0))
     assert "close partners" in str(bc.check(hierarchy(data, independent=True)))
 
 
@@ -98,7 +97,7 @@ def test_what_another_variables_past_predicts_is_no_edge():
 )
 def test_a_bad_design_is_named(keywords, message):
     with pytest.raises(ValueError, match=message):
-        check_table(noise(20, 4), **keywords)
+        checked(noise(20, 4), **keywords)
 
 
 @given(
@@ -116,7 +115,7 @@ def test_ordinary_tables_are_not_stopped(generator, shape, sorting, seed):
         "by group": data + groups,
         "ordinal": data.round().clip(-1, 1),
     }.get(sorting, data)
-    assert check_table(table, marginals="copula").rows_are == "samples"
+    assert checked(table, marginals="copula").rows_are == "samples"
 
 
 @BOTH
@@ -133,7 +132,7 @@ def test_numbered_subjects_are_groups_and_an_age_is_a_line(fit_of, subjects, rep
 def test_samples_without_a_covariate_are_left_out_and_named():
     age = noise(30, 1, 1)["v0"].mask(lambda x: x.index == "s7").rename("age")
     with pytest.warns(bc.DataWarning, match="'age' is missing.*'s7'"):
-        table = check_table(noise(30, 4), covariates=age)
+        table = checked(noise(30, 4), covariates=age)
     assert len(table.samples) == 29 and "left out the samples 's7'" in str(table)
 
 
@@ -143,15 +142,15 @@ def test_codes_for_missing_values_stop_a_fit_until_they_are_named(codes):
     coded = items.copy()
     coded.iloc[:20] = np.resize(codes, (20, 1))
     with pytest.raises(ValueError, match=rf"'v0'.*missing=\[{codes[0]}"):
-        check_table(coded)
-    assert np.isnan(check_table(coded, missing=codes).values).sum() == 100
-    assert check_table(coded, missing=[]).complete
+        checked(coded)
+    assert np.isnan(checked(coded, missing=codes).values).sum() == 100
+    assert checked(coded, missing=[]).complete
 
 
 def test_real_nines_and_outliers_are_not_codes():
-    assert check_table(noise(30, 3).assign(cylinders=[4, 4, 5, 6, 8] * 6)).complete
+    assert checked(noise(30, 3).assign(cylinders=[4, 4, 5, 6, 8] * 6)).complete
     data = pd.DataFrame({"scale": np.resize(range(4, 10), 60), "age": np.resize([40, 70, 99], 60)})
-    assert check_table(data.assign(x=np.append(np.linspace(0, 1, 59), 120)), independent=True)
+    assert checked(data.assign(x=np.append(np.linspace(0, 1, 59), 120)), independent=True)
 
 
 def test_identifiers_are_not_variables():
@@ -159,9 +158,9 @@ def test_identifiers_are_not_variables():
         X=range(1, 31), patient_id=np.arange(30) ** 2, lipid=np.arange(30) % 7
     )
     with pytest.warns(bc.DataWarning, match="identifier.*'X', 'patient_id'"):
-        assert list(check_table(data).variables) == ["v0", "v1", "v2", "lipid"]
+        assert list(checked(data).variables) == ["v0", "v1", "v2", "lipid"]
     with pytest.raises(ValueError, match="groups='subject'"):
-        check_table(noise(30, 3).assign(subject=np.arange(30) // 3))
+        checked(noise(30, 3).assign(subject=np.arange(30) // 3))
 
 
 @pytest.mark.parametrize("zeros", ["W", "L"])
@@ -194,7 +193,7 @@ def test_pairs_without_data_are_never_edges(fit_of):
 
 @given(st.integers(4, 200), st.floats(-2, 3))
 def test_each_pair_has_its_number_of_samples(n, cut):
-    table = check_table(noise(n, 5), independent=True)
+    table = checked(noise(n, 5), independent=True)
     table.values[noise(n, 5, 1) > cut] = np.nan
     seen, ends = 1 * ~np.isnan(table.values), np.triu_indices(5, 1)
     np.testing.assert_array_equal(table.shared_samples(*ends), (seen.T @ seen)[ends])

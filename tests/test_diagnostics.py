@@ -22,7 +22,7 @@ from bayescorr import models
 from bayescorr.diagnostics import posterior_predictive, prior_predictive
 from bayescorr.posteriors.selection.matrices import stored_matrices
 from bayescorr.registry import posterior_of
-from bayescorr.storage import with_groups
+from bayescorr.storage.groups import with_groups
 
 
 def test_a_converged_fit_passes(fit):

@@ -7,13 +7,12 @@ import pytensor
 import pytensor.tensor as pt
 import pytest
 import xarray as xr
-from helpers import assert_mean, assert_same_mean, chain, sample
+from helpers import assert_mean, assert_same_mean, chain, checked, sample
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
 from bayescorr import models
-from bayescorr.data.checking import check_table
 from bayescorr.models import SparseInverseCorrelation, SparsePrecision
 from bayescorr.numerics.sparse_roots import Elimination, nonzero_entries, sparse_root
 from bayescorr.samplers import SelectionStep
@@ -131,7 +130,7 @@ def test_moves_of_the_latent_table_keep_its_law_and_its_ranks(joint):
         data = np.column_stack(
             [before[0], before[1].argsort().argsort() // 2, before[2].argsort().argsort() // 6]
         )
-        latent, after = LatentTable(check_table(data, marginals="copula")), before.copy()
+        latent, after = LatentTable(checked(data, marginals="copula")), before.copy()
         given = rng, after, 0 * after, precision, np.ones(3)
         latent.joint_moves = 0
         for _ in range(40):

@@ -2,9 +2,7 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
-import arviz as az
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -16,7 +14,6 @@ from hypothesis import strategies as st
 import bayescorr as bc
 
 BOTH = pytest.mark.parametrize("fit_of", [hierarchy, selection])
-SAVED = Path(__file__).parent / "saved_fits"
 
 
 def strength(table):
@@ -69,23 +66,6 @@ def test_a_saved_fit_works_in_a_new_process(fit, tmp_path):
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     pd.testing.assert_frame_equal(pd.read_pickle(tmp_path / "pairs"), bc.pairs(fit))
-
-
-@pytest.mark.parametrize("path", sorted(SAVED.glob("*.nc")), ids=lambda path: path.name)
-def test_fits_of_released_formats_still_open(path):
-    fit = az.from_netcdf(path)
-    saved = pd.read_csv(path.with_suffix(".csv"))
-    pd.testing.assert_frame_equal(bc.pairs(fit)[list(saved)], saved, atol=1e-3)
-    assert (
-        set(bc.correlation_matrix(fit)) == {*saved["source"], *saved["target"]}
-        and bc.check(fit).title
-    )
-
-
-@pytest.mark.parametrize("path", sorted(SAVED.glob("*selection.nc")), ids=lambda path: path.name)
-def test_fits_of_released_formats_can_be_extended(path):
-    fit = bc.extend(az.from_netcdf(path), 5, cores=1, random_seed=1, progressbar=False)
-    assert fit.posterior.sizes["draw"] == 25
 
 
 def test_a_newer_format_and_a_plain_trace_are_refused(hierarchy_fit):

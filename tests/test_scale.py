@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
-from helpers import hierarchy, noise
+from helpers import checked, hierarchy, noise
 from hypothesis import given
 from hypothesis import strategies as st
 
 import bayescorr as bc
 from bayescorr.cli import main
-from bayescorr.data.checking import check_table
 from bayescorr.pairwise import blocks
 from bayescorr.pairwise.scores import Scores
 
@@ -51,7 +50,7 @@ def client():
 @given(st.integers(1, 30), st.booleans(), st.booleans())
 def test_results_do_not_depend_on_the_block_size(block, holes, ties):
     data = noise(20, 23).round(0 if ties else 9).mask(noise(20, 23, 1) > (1 if holes else 9))
-    scores = Scores.of(check_table(data))
+    scores = Scores.of(checked(data))
     source, target = np.triu_indices(23, 1)
     cells, workers = scores.cells(*scores.pairs(source, target)), blocks.Workers(block=block)
     counts = blocks.histogram(scores, workers).ravel()
@@ -63,7 +62,7 @@ def test_results_do_not_depend_on_the_block_size(block, holes, ties):
 
 def test_pairwise_correlations_are_those_of_the_shared_samples():
     data = noise(20, 6).mask(noise(20, 6, 1) > 0.6) + 100
-    r, _ = Scores.of(check_table(data, marginals="normal")).tile(slice(None), slice(None))
+    r, _ = Scores.of(checked(data, marginals="normal")).tile(slice(None), slice(None))
     np.testing.assert_allclose(r, data.corr(), atol=1e-10)
 
 
@@ -82,7 +81,7 @@ def test_nothing_holds_all_pairs_and_what_would_is_refused():
 @pytest.mark.parametrize("name", ["edges.csv", "edges.parquet"])
 def test_edges_stream_in_order(wide_fit, name, tmp_path, monkeypatch):
     expected = bc.edges(wide_fit)
-    monkeypatch.setattr("bayescorr.posteriors.base.BATCH_ROWS", 500)
+    monkeypatch.setattr("bayescorr.posteriors.ranking.BATCH_ROWS", 500)
     assert bc.write_edges(wide_fit, tmp_path / name) == len(expected) > 2000
     read = pd.read_csv if name.endswith("csv") else pd.read_parquet
     pd.testing.assert_frame_equal(read(tmp_path / name), expected)
@@ -131,7 +130,7 @@ def test_a_worker_that_dies_midway_loses_nothing(wide, client, tmp_path):
             os._exit(1)
         return blocks.stripe_pairs(scores, stripe, np.arange(2 * 65_499) % 1000 == 0)
 
-    scores, marker = Scores.of(check_table(wide)), tmp_path / "died"
+    scores, marker = Scores.of(checked(wide)), tmp_path / "died"
     remote = list(blocks.Workers(client, block=128).map(count_or_die, scores, marker))
     assert marker.exists()
     np.testing.assert_equal(

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from itertools import count
 from types import SimpleNamespace
 
 import numpy as np
@@ -62,14 +63,32 @@ def test_an_interrupted_run_leaves_the_one_before(unsettled, monkeypatch, steps)
     fit = selection(SMALL, **DEFAULT)
     assert fit.posterior["psi"].shape == (2, 500) and fit["tuning"]["effort"] == 1
     assert fit.attrs["interrupted"]
+    assert bc.extend(fit, 5, cores=1, progressbar=False).attrs["interrupted"]
+
+
+def test_an_interrupted_extension_says_so(selection_fit, monkeypatch):
+    step, steps = SelectionStep.step, count()
+
+    def interrupted(self, point):
+        if next(steps) == 130:
+            raise KeyboardInterrupt
+        return step(self, point)
+
+    assert not bc.extend(selection_fit, 5, progressbar=False).attrs["interrupted"]
+    monkeypatch.setattr(SelectionStep, "step", interrupted)
+    longer = bc.extend(selection_fit.sel(chain=[0]), 200, progressbar=False)
+    assert longer.attrs["interrupted"] and longer.posterior.sizes["draw"] == 480
 
 
 @given(st.floats(0, 1), st.booleans(), st.floats(1e5, 1e8))
-def test_the_chains_only_grow_and_keep_to_the_budget(disagreement, ok, spent):
+def test_the_chains_grow_until_they_are_settled_or_the_budget_is_spent(disagreement, ok, spent):
     growth = settling.next_growth(SimpleNamespace(disagreement=disagreement, ok=ok), spent)
-    if growth is not None:
-        assert growth > 1 and growth * spent <= settling.AIMS[-1][1] * 1.001
-        assert disagreement > settling.AIMS[0][0] or not ok
+    (aim, budget), least = settling.AIMS[-1], settling.LEAST_GROWTH
+    if (disagreement > aim or not ok) and least * spent < budget:
+        assert growth >= least
+    if ok and disagreement <= settling.AIMS[0][0]:
+        assert growth is None
+    assert growth is None or growth * spent <= budget * 1.001
 
 
 @pytest.mark.parametrize("edges", [1, 30, 5000])

@@ -6,13 +6,12 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import xarray as xr
-from helpers import chain, chain_edges, edge_set, hierarchy, noise, selection
+from helpers import chain, chain_edges, checked, edge_set, hierarchy, noise, selection
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
 import bayescorr as bc
-from bayescorr.data.checking import check_table
 from bayescorr.data.margins import normal_scores
 
 BOTH = pytest.mark.parametrize("fit_of", [hierarchy, selection])
@@ -72,7 +71,7 @@ def test_constant_and_empty_columns_are_left_out_and_named(fit_of):
     ],
 )
 def test_containers(wrap):
-    table = check_table(wrap(TABLE))
+    table = checked(wrap(TABLE))
     np.testing.assert_array_equal(table.values, TABLE)
     assert table.variables.equals(TABLE.columns) and table.samples.equals(TABLE.index)
 
@@ -86,7 +85,7 @@ def test_normal_scores_depend_on_the_order_alone(seed, rising):
 
 @pytest.mark.parametrize(("n", "p"), [(6, 200), (20, 5), (50, 2000), (3000, 10)])
 def test_auto_keeps_the_normal_model_for_normal_data(n, p):
-    assert sum(check_table(noise(n, p, seed)).marginals == "copula" for seed in range(20)) <= 1
+    assert sum(checked(noise(n, p, seed)).marginals == "copula" for seed in range(20)) <= 1
 
 
 @BOTH
@@ -173,8 +172,8 @@ def test_a_numeric_covariate_on_a_skewed_scale_gives_no_edges(fit_of):
 )
 def test_covariates_keep_their_labels_and_their_numbers(wrap):
     age = noise(20, 1, 1)["v0"]
-    expected = check_table(TABLE, covariates=age).design
-    np.testing.assert_allclose(check_table(TABLE, covariates=wrap(age)).design, expected)
+    expected = checked(TABLE, covariates=age).design
+    np.testing.assert_allclose(checked(TABLE, covariates=wrap(age)).design, expected)
 
 
 def test_covariates_cost_degrees_of_freedom():
@@ -195,7 +194,7 @@ def test_covariates_cost_degrees_of_freedom():
 )
 def test_bad_covariates_are_named(covariates, message):
     with pytest.raises(ValueError, match=message):
-        check_table(TABLE, covariates=covariates)
+        checked(TABLE, covariates=covariates)
 
 
 @BOTH
@@ -213,4 +212,4 @@ def test_sequencing_depth_is_refused_and_can_be_removed(fit_of):
 
 def test_marks_on_a_common_scale_are_not_taken_for_counts():
     marks = (bc.simulate("market", 100, 15, 0)[0] * 10 + 55).round()
-    assert check_table(marks).marginals == "normal"
+    assert checked(marks).marginals == "normal"

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import chain, edge_set, hierarchy, noise
+from helpers import chain, checked, edge_set, hierarchy, noise
 from scipy import optimize, special, stats
 
 import bayescorr as bc
-from bayescorr.data.checking import check_table, table_given
+from bayescorr.data.checking import table_given
 from bayescorr.data.margins import PRIOR_SD_OF_MEANS, RankRegression, latent_scores
 from bayescorr.pairwise.scores import Scores, fisher_z
 
@@ -23,7 +23,7 @@ HALF = 100
 
 
 def scores_of(values, covariates=None):
-    table = check_table(values, covariates=covariates, marginals="copula", independent=True)
+    table = checked(values, covariates=covariates, marginals="copula", independent=True)
     return Scores.of(table)
 
 
@@ -67,7 +67,7 @@ def test_zeros_that_follow_age_give_only_the_planted_edge(how):
 def test_the_value_of_a_tied_variable_can_be_held_fixed(kind):
     dose = stats.zscore(KINDS[kind](noise(400, 1, 9).to_numpy()))
     data = pd.DataFrame(KINDS[kind](noise(400, 60).to_numpy() + 1.2 * dose)).assign(dose=dose)
-    scores = Scores.of(table_given(check_table(data, independent=True), ["dose"]))
+    scores = Scores.of(table_given(checked(data, independent=True), ["dose"]))
     assert abs(scores.pairs(*np.triu_indices(60, 1))[0].mean()) < 0.015
 
 

@@ -1,6 +1,7 @@
 """The figures of a study, as PNG files in memory."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from io import BytesIO
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ from bayescorr.plots.matrices import (
 )
 from bayescorr.plots.scene import Scene
 from bayescorr.posteriors.base import CENTRALITIES
+from bayescorr.posteriors.observed import NoPairsError
 
 SHOWN_ROWS = 25
 DPI = 130
@@ -50,10 +52,10 @@ def _figures(study: Study) -> Iterator[tuple[str, Figure]]:
     scene = Scene.of(query, modules, None, "auto", MAX_EDGES)
     draw_network(query, scene, (figure := _blank(9, 8)).subplots())
     yield "network", figure
-    if query.ranking.probability.any() or table.marginals != "counts":
+    with suppress(NoPairsError):
         draw_parent(histogram_of_z(query.posterior), (figure := _blank(6, 3.6)).subplots())
         yield "parent", figure
-    if not table.first_block:
+    if table.pairs.whole:
         many = len(table.variables) > SAMPLED_VARIABLES
         chosen = sampled_variables(query, modules) if many else None
         draw_heatmap(query, modules, chosen, (figure := _blank(7.5, 7.3)).subplots())

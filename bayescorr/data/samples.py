@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayescorr.data.covariates import aligned
+from bayescorr.data.design import Design
 from bayescorr.data.labels import as_labels, positions
 from bayescorr.messages import listing, warn
 
@@ -34,23 +35,23 @@ def names_columns(given: Any, samples: int) -> bool:
 
 
 def split_off(
-    frame: pd.DataFrame, annotations: Any, covariates: Any, groups: Any, time: Any, gaps: Any = ()
+    frame: pd.DataFrame, annotations: Any, design: Design
 ) -> tuple[pd.DataFrame, Samples]:
     """The variables alone, and what is known of their samples, less those for which it is not.
 
     Names are looked up in ``annotations``, such as an AnnData's ``obs``, and then in the frame.
-    ``gaps`` are the codes of a missing covariate.
     """
     known = pd.DataFrame(annotations if isinstance(annotations, pd.DataFrame) else [])
     known, parts, used = known.set_axis(as_labels(known.columns), axis=1), [], []
-    for given in (covariates, groups, np.arange(len(frame)) if time is True else time):
+    time = np.arange(len(frame)) if design.time is True else design.time
+    for given in (design.covariates, design.groups, time):
         if names_columns(given, len(frame)):
             names = known.columns.append(frame.columns).unique()
             names = names[positions(given, names)]
             given = {x: (known if x in known else frame)[x].array for x in names}
             used += [name for name in names if name not in known]
         parts.append(aligned({} if given is None else given, frame.index))
-    parts[0] = parts[0].mask(parts[0].isin(gaps))
+    parts[0] = parts[0].mask(parts[0].isin(design.missing_codes))
     facts = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
     blank = facts.isna() | facts.isin([np.inf, -np.inf])
     if (unknown := blank.any(axis=1).to_numpy()).any():

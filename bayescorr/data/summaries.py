@@ -4,13 +4,37 @@ Under normal margins the sums of squares are sufficient, so such rows give the s
 the real ones.
 """
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 import pandas as pd
 
 from bayescorr.data.frames import as_numbers
+from bayescorr.data.labels import as_labels
+from bayescorr.data.table import Table
 from bayescorr.messages import listing, require_memory
 
 ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class SummaryTable(Table):
+    """A table whose rows are synthetic, and say nothing but their sums of squares."""
+
+    kind, known_by = "summary", "known by their correlations"
+
+    @classmethod
+    def of(cls, rows: np.ndarray, variables: pd.Index) -> Self:
+        """From synthetic rows, of which there are none if not even the sums are known."""
+        samples, intercept = as_labels(range(len(rows))), np.ones((len(rows), 1))
+        return cls(rows, samples, variables, intercept, as_labels(["intercept"]), "normal")
+
+    def require_samples(self, what: str) -> None:
+        raise ValueError(
+            f"{what} needs the samples themselves, which a fit of a matrix or a trace of your "
+            "own model does not hold."
+        )
 
 
 def rows_of_matrix(frame: pd.DataFrame, n: int) -> pd.DataFrame:
@@ -42,10 +66,10 @@ def rows_of_matrix(frame: pd.DataFrame, n: int) -> pd.DataFrame:
         )
     if (rank := int((spectrum > ROUNDING * len(names)).sum())) >= n:
         raise ValueError(f"The matrix has rank {rank}, which needs more than n={n} samples.")
-    return pd.DataFrame(stand_in_rows(matrix, n) * sd, columns=names)
+    return pd.DataFrame(synthetic_rows(matrix, n) * sd, columns=names)
 
 
-def stand_in_rows(matrix: np.ndarray, n: int) -> np.ndarray:
+def synthetic_rows(matrix: np.ndarray, n: int) -> np.ndarray:
     """Centred normal rows whose sample covariance is this matrix, or its best of rank n - 1."""
     spectrum, vectors = np.linalg.eigh(matrix)
     root = (vectors * np.sqrt(np.maximum(spectrum, 0)))[:, -(n - 1) :]

@@ -11,6 +11,7 @@ import xarray as xr
 from bayescorr.data import margins
 from bayescorr.data.covariates import described, residuals
 from bayescorr.data.labels import as_labels
+from bayescorr.data.pair_sets import AllPairs, PairsBetween
 from bayescorr.messages import listing, warn
 
 MIN_SAMPLES = 4
@@ -33,28 +34,18 @@ class Table:
     terms: pd.Index
     marginals: str
     left_out: tuple[str, ...] = ()
-    stand_ins: bool = False  # whether the rows were made up to have given sums of squares
     rows_are: str = "samples"  # or what a design has reduced them to
     left_out_samples: tuple[str, ...] = ()
     causes: tuple[str, ...] = ()  # binary columns that the copula takes as they are
-    first_block: int = 0  # if only the pairs between so many columns and the rest are wanted
+    pairs: AllPairs = AllPairs()
 
-    @classmethod
-    def of_stand_ins(cls, rows: np.ndarray, variables: pd.Index) -> Self:
-        """A table that says nothing but its sums of squares."""
-        samples, design = (
-            as_labels(f"stand-in {k + 1}" for k in range(len(rows))),
-            np.ones((len(rows), 1)),
-        )
-        return cls(rows, samples, variables, design, as_labels(["intercept"]), "normal", (), True)
+    kind = "values"  # the name under which a fit stores this class
 
     def require_samples(self, what: str) -> None:
-        """Refuse what would take stand-ins for real samples."""
-        if self.stand_ins:
-            raise ValueError(
-                f"{what} needs the samples themselves, which a fit of a matrix or a trace of your "
-                "own model does not hold."
-            )
+        """Refuse what needs real samples, if the table has none."""
+
+    def require_values(self, what: str) -> None:
+        """Refuse what needs a value for each variable in each row, if the table has none."""
 
     @property
     def complete(self) -> bool:
@@ -64,8 +55,7 @@ class Table:
     @property
     def pair_count(self) -> int:
         """The number of pairs that are wanted."""
-        p, first = len(self.variables), self.first_block
-        return first * (p - first) if first else p * (p - 1) // 2
+        return self.pairs.count(len(self.variables))
 
     @property
     def coords(self) -> dict[str, np.ndarray]:
@@ -98,7 +88,7 @@ class Table:
             self,
             values=np.ascontiguousarray(self.values[:, chosen]),
             variables=self.variables[chosen],
-            first_block=int((np.arange(len(self.variables))[chosen] < self.first_block).sum()),
+            pairs=self.pairs.among(np.arange(len(self.variables))[chosen]),
         )
 
     def varying_part(self, min_variables: int) -> Self:
@@ -130,15 +120,15 @@ class Table:
         padded = np.pad(missing, ((0, -len(missing) % 64), (0, 0)))
         return np.packbits(padded.T, axis=1).copy().view(np.uint64).T.copy()
 
+    @property
+    def known_by(self) -> str:
+        """What the model sees of the variables, in words."""
+        return MARGINS[self.marginals]
+
     def __str__(self) -> str:
         shape = f"{len(self.samples)} {self.rows_are} x " * (len(self.samples) > 0)
-        parts = [f"{shape}{len(self.variables)} variables"]
-        if first := self.first_block:
-            parts = [f"{shape}{first} against {len(self.variables) - first} variables"]
-        if not self.stand_ins:
-            parts.append(MARGINS[self.marginals])
-        elif shape:
-            parts.append("known by their correlations")
+        sizes = " against ".join(str(len(x)) for x in self.pairs.blocks(len(self.variables)))
+        parts = [f"{shape}{sizes} variables"] + [self.known_by] * bool(shape)
         if not self.complete:
             parts.append(f"{np.isnan(self.values).sum():,} missing cells")
         if len(self.terms) > 1:
@@ -164,12 +154,8 @@ class Table:
         return xr.Dataset(
             arrays | {"design": (("observation", "term"), self.design)},
             coords=self.coords | {x: np.array(getattr(self, x), dtype=str) for x in NAME_LISTS},
-            attrs={
-                "marginals": self.marginals,
-                "stand_ins": int(self.stand_ins),
-                "rows_are": self.rows_are,
-                "first_block": self.first_block,
-            },
+            attrs={x: getattr(self, x) for x in ("kind", "marginals", "rows_are")}
+            | vars(self.pairs),
         )
 
 
@@ -178,8 +164,10 @@ def stored_facts(stored: xr.Dataset) -> dict[str, Any]:
     dims = {"samples": "observation", "variables": "feature", "terms": "term"}
     facts: dict[str, Any] = {name: as_labels(stored[dim].values) for name, dim in dims.items()}
     facts |= {name: tuple(as_labels(stored[name].values)) for name in NAME_LISTS if name in stored}
-    facts |= stored.attrs | {"stand_ins": bool(stored.attrs.get("stand_ins"))}
-    facts.pop("kind", None)
+    facts |= {name: stored.attrs[name] for name in ("marginals", "rows_are")}
+    facts["pairs"] = (
+        PairsBetween(int(stored.attrs["first"])) if "first" in stored.attrs else AllPairs()
+    )
     return facts | {"design": stored["design"].values}
 
 

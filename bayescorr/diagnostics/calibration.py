@@ -8,6 +8,7 @@ import pymc as pm
 from pymc.pytensorf import find_rng_nodes, reseed_rngs
 from scipy import stats
 
+from bayescorr.data.design import Design
 from bayescorr.fitting.sampling import Sampling
 from bayescorr.fitting.selection import sample_selection
 from bayescorr.keywords import Order, Seed, Zeros
@@ -20,7 +21,7 @@ from bayescorr.models import (
     partial_correlation,
     precision,
 )
-from bayescorr.models.selection import selection_problem
+from bayescorr.models.selection_prior import SelectionPrior
 from bayescorr.registry import posterior_of
 
 # From a generator to each quantity's true value and its posterior draws.
@@ -127,9 +128,10 @@ def selection_experiment(
     >>> import bayescorr as bc
     >>> experiment = bc.diagnostics.selection_experiment(4, zeros="L")
     """
+    prior = SelectionPrior(zeros=zeros, order=order)
     with pm.Model():
-        if zeros == "L" or order is not None:
-            matrix = SparseInverseCorrelation("M", variables, order=order or "average")
+        if prior.zeros == "L":
+            matrix = SparseInverseCorrelation("M", variables, order=prior.order)
         else:
             matrix = SparsePrecision("M", variables)
         draw = pm.compile([], [matrix, pm.modelcontext(None)["M_psi"]])
@@ -140,8 +142,8 @@ def selection_experiment(
         truth, psi = draw()
         root = np.linalg.cholesky(precision(truth))
         rows = np.linalg.solve(root.T, rng.standard_normal((variables, samples))).T
-        table, settings = selection_problem(rows, zeros, order, marginals="normal")
-        fit = sample_selection(table, Sampling(200, 50, 1, 1, rng, False), **settings)
+        table = prior.with_table(rows, Design(marginals="normal"))[0]
+        fit = sample_selection(table, prior, Sampling(200, 50, 1, 1, rng, False))
         draws = posterior_of(fit).draws(*ends, rng)
         return {
             "psi": (float(psi), np.asarray(fit["posterior"]["psi"])),

@@ -23,7 +23,7 @@ from bayescorr.posteriors.base import Posterior
 from bayescorr.progress import progress_bar
 from bayescorr.registry import posterior_of
 from bayescorr.results.matrices import correlation_matrix
-from bayescorr.storage import table_of
+from bayescorr.storage.groups import table_of
 
 MAX_VARIABLES = 5000
 
@@ -122,8 +122,9 @@ def held_out(
 
 def _folds(table: Table, folds: int, rng: np.random.Generator) -> np.ndarray:
     table.require_samples("A held-out score")
+    table.require_values("A held-out score")
     require_count(2, folds=folds)
-    if table.first_block or len(table.variables) > MAX_VARIABLES:
+    if not table.pairs.whole or len(table.variables) > MAX_VARIABLES:
         raise ValueError(
             f"A held-out score needs the whole matrix of up to {MAX_VARIABLES:,} variables, and "
             f"the fit has {table}."
@@ -178,7 +179,7 @@ def _kfold(
     cores: int | None,
     bar: tqdm,
 ) -> ELPDDataLOOKFold:
-    fit, unit = posterior.fit, posterior.standardized
+    fit, unit = posterior.fit, posterior.settings.get("scale") == "unit"
     table = table_of(fit)
     scored = table.columns(table.variables.isin(common.variables))
     scored = replace(scored, values=scored.normal_values())

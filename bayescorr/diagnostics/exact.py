@@ -9,6 +9,7 @@ from bayescorr.exact.cholesky import exact_selection
 from bayescorr.exact.precision import exact_precision
 from bayescorr.exact.quadrature import ExactHierarchy
 from bayescorr.keywords import NamedPairs
+from bayescorr.posteriors.base import NO_EXACT_POSTERIOR, HasExactPosterior
 from bayescorr.registry import posterior_of
 from bayescorr.results.draws import named_pairs
 
@@ -44,6 +45,8 @@ def compare_with_exact(fit: xr.DataTree, pairs: NamedPairs | None = None) -> pd.
     True
     """
     posterior = posterior_of(fit)
+    if not isinstance(posterior, HasExactPosterior):
+        raise ValueError(NO_EXACT_POSTERIOR)
     first = np.triu_indices(min(len(posterior.table.variables), 4), 1)
     rows = posterior.exact_rows(*(first if pairs is None else named_pairs(posterior, pairs)))
     found = {}

@@ -10,8 +10,9 @@ import xarray as xr
 
 from bayescorr.keywords import Seed
 from bayescorr.messages import require_count
+from bayescorr.posteriors.base import Simulates
 from bayescorr.registry import as_fit, posterior_of
-from bayescorr.storage import with_groups
+from bayescorr.storage.groups import with_groups
 
 
 def posterior_predictive(
@@ -83,14 +84,23 @@ def prior_predictive(
     (20, 10)
     """
     require_count(1, draws=draws)
-    posterior, rng = posterior_of(fit), np.random.default_rng(random_seed)
-    drawn = posterior.prior_fit(draws, rng, priors)
+    fit, rng = as_fit(fit), np.random.default_rng(random_seed)
+    drawn = _simulator(fit).prior_fit(draws, rng, priors)
     groups = _predictive("prior_predictive", drawn, rng)
-    return with_groups(posterior.fit, prior=drawn["posterior"].to_dataset(), **groups)
+    return with_groups(fit, prior=drawn["posterior"].to_dataset(), **groups)
+
+
+def _simulator(fit: xr.DataTree) -> Simulates:
+    if not isinstance(posterior := posterior_of(fit), Simulates):
+        raise ValueError(
+            "For a model of your own, use pm.sample_prior_predictive and "
+            "pm.sample_posterior_predictive."
+        )
+    return posterior
 
 
 def _predictive(group: str, fit: xr.DataTree, rng: np.random.Generator) -> dict[str, xr.Dataset]:
-    observed, replicates = posterior_of(fit).replicates(rng)
+    observed, replicates = _simulator(fit).replicates(rng)
     coords = {dim: np.asarray(fit["posterior"][dim]) for dim in ("chain", "draw")}
     values = replicates.reshape(*map(len, coords.values()), *observed.shape)
     dims = (*coords, *observed.dims)

@@ -12,6 +12,7 @@ from bayescorr.convergence import WATCHED_PAIRS, probability_errors
 from bayescorr.diagnostics.refit import refit
 from bayescorr.keywords import Names, Seed
 from bayescorr.pairwise.blocks import Workers
+from bayescorr.posteriors.base import HasGraph, Refittable
 from bayescorr.posteriors.query import Query, all_pairs, require_rows
 from bayescorr.progress import progress_bar
 from bayescorr.registry import posterior_of
@@ -40,7 +41,7 @@ def evidence(
         An edge is present if its factor exceeds this and it is more probable than not, and absent
         if its factor is under the inverse of this and it is not.
     var_name : str, optional
-        Which prior, for the trace of a model that has several.
+        As in :func:`bayescorr.as_fit`.
 
     Returns
     -------
@@ -69,7 +70,8 @@ def evidence(
     if not (isinstance(threshold, Real) and float(threshold) >= 1):
         raise ValueError(f"threshold must be at least 1, not {threshold}.")
     query = Query(posterior := posterior_of(fit, var_name), min_strength)
-    ranking, hypothesis = posterior.dependence(), f"{posterior.strength} != 0"
+    graph = posterior if isinstance(posterior, HasGraph) else None
+    ranking, hypothesis = graph.dependence() if graph else None, f"{posterior.strength} != 0"
     if ranking is None or min_strength is not None:
         ranking, min_strength = query.ranking, query.strength
         hypothesis = f"|{posterior.strength}| > {min_strength:g}"
@@ -83,10 +85,11 @@ def evidence(
         error[part] = probability_errors(ranking.probability_batches(source[part], target[part]))
         log_error[part] = error[part] / (probability[part] * (1 - probability[part]))
     log_odds = logit(np.clip(probability, ranking.resolution, 1 - ranking.resolution))
-    beyond = posterior.approximate_log_odds(source[~resolved], target[~resolved], min_strength)
-    bound = log_odds[~resolved]
-    log_odds[~resolved] = np.where(bound > 0, np.fmax(beyond, bound), np.fmin(beyond, bound))
-    testable = (prior > 0) & (prior < 1) & posterior.has_data(source, target)
+    if graph:
+        beyond = graph.approximate_log_odds(source[~resolved], target[~resolved], min_strength)
+        bound = log_odds[~resolved]
+        log_odds[~resolved] = np.where(bound > 0, np.fmax(beyond, bound), np.fmin(beyond, bound))
+    testable = (prior > 0) & (prior < 1) & posterior.observed.has_data(source, target)
     log_factor = np.where(testable, log_odds - logit(prior), np.nan)
     factor = np.exp(log_factor.clip(-LARGEST_LOG_FACTOR, LARGEST_LOG_FACTOR))
     present = (factor > threshold) & (probability > 0.5)
@@ -144,7 +147,7 @@ def sensitivity(
     """
     posterior = posterior_of(fit)
     if not priors:
-        changes = posterior.alternatives()
+        changes = posterior.alternatives() if isinstance(posterior, Refittable) else []
         priors = {
             f"{k}={x if isinstance(x, str) else f'{x:.2g}'}": {k: x}
             for c in changes

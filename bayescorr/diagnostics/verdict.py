@@ -28,7 +28,7 @@ def check(
     fit, min_strength, fdr, client
         As in :func:`bayescorr.edges`.
     var_name : str, optional
-        Which prior, for the trace of a model that has several.
+        As in :func:`bayescorr.as_fit`.
 
     Returns
     -------

@@ -43,12 +43,12 @@ def records_of(trace: xr.DataTree) -> dict[str, dict[str, Any]]:
     }
 
 
-def recorded_table(trace: xr.DataTree, variable: str) -> tuple[Table, dict[str, Any]] | None:
-    """The inverse of :func:`record_table`."""
+def recorded_table(trace: xr.DataTree, variable: str) -> tuple[xr.Dataset, dict[str, Any]] | None:
+    """The table, in its stored form, and the settings that :func:`record_table` noted."""
     data, name = trace["constant_data"].to_dataset(), f"{variable}{TABLE}"
     if f"{name}note" not in data:
         return None
     labels, attrs, settings = json.loads(data[f"{name}labels"].item())
     parts = {"data": ("observation", "feature"), "design": ("observation", "term")}
     arrays = {x: (dims, data[name + x].where(np.isfinite).values) for x, dims in parts.items()}
-    return Table.from_dataset(xr.Dataset(arrays, labels, attrs)), settings
+    return xr.Dataset(arrays, labels, attrs), settings

@@ -1,38 +1,57 @@
 """Two plain models to compare against: no links at all, and every link."""
 
-from dataclasses import fields
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from bayescorr.convergence import verdict_of, warn_if_unconverged
-from bayescorr.data.checking import check_table
+from bayescorr.data.design import Design
 from bayescorr.data.guards.collinearity import refuse_collinear
 from bayescorr.data.table import Table
+from bayescorr.distributions.links import require_valid
 from bayescorr.fitting.sampling import Sampling
 from bayescorr.fitting.selection import sample_selection
-from bayescorr.keywords import Data
-from bayescorr.models.selection import MAX_VARIABLES
+from bayescorr.keywords import BySample, Data, Keywords, Level, Marginals, Names, Seed
+from bayescorr.models.selection_prior import SelectionPrior, table_of_values
 from bayescorr.posteriors.query import Query
+from bayescorr.posteriors.selection.assembly import matrix_fit, scale_free
 from bayescorr.posteriors.selection.posterior import LkjPosterior
-from bayescorr.posteriors.selection.traces import scale_free
-from bayescorr.storage import stamp
 
 MAX_LKJ_VARIABLES = 50
 
 
-def fit_independence(data: Data, **keywords: Any) -> xr.DataTree:
+def fit_independence(
+    data: Data,
+    *,
+    marginals: Marginals = "auto",
+    covariates: BySample | None = None,
+    n: int | None = None,
+    groups: BySample | None = None,
+    level: Level = "between",
+    time: BySample | None = None,
+    independent: bool = False,
+    missing: ArrayLike | None = None,
+    layer: str | None = None,
+    causes: Names | None = None,
+    draws: int = 500,
+    tune: int | None = None,
+    chains: int = 4,
+    cores: int | None = None,
+    random_seed: Seed = None,
+    progressbar: bool = True,
+) -> xr.DataTree:
     r"""The baseline in which nothing is correlated: the selection model with ``psi=0``.
 
     Parameters
     ----------
-    data
+    data, marginals, covariates, n, groups, level, time, independent, missing, layer, causes
         As in :func:`fit_selection`.
-    **keywords
-        Those of :func:`fit_selection` that describe the data, and those for sampling.
+    draws, tune, chains, cores, random_seed, progressbar
+        As in ``pymc.sample``.
 
     Returns
     -------
@@ -51,14 +70,41 @@ def fit_independence(data: Data, **keywords: Any) -> xr.DataTree:
     >>> bc.edges(bc.fit_independence(data)).empty
     True
     """
-    table, sampling = _table_and_sampling(data, keywords)
-    if len(table.variables) > MAX_VARIABLES:
-        raise ValueError(f"The limit is {MAX_VARIABLES:,} variables, not {len(table.variables):,}.")
-    prior: dict[str, Any] = {"zeros": "W", "named": [], "psi": 0.0, "eta": 1.0}
-    return sample_selection(table, Sampling(**sampling), order=None, scale="estimated", **prior)
+    sampling = Sampling.of(locals())
+    table, prior = SelectionPrior(psi=0.0).with_table(data, Design.of(locals()))
+    return sample_selection(table, prior, sampling)
 
 
-def fit_lkj(data: Data, *, eta: float = 1.0, **keywords: Any) -> xr.DataTree:
+@dataclass(frozen=True)
+class LkjPrior(Keywords):
+    """The keyword of :func:`fit_lkj` that chooses the model."""
+
+    eta: float = 1.0
+
+    def __post_init__(self) -> None:
+        require_valid(None, eta=self.eta)
+
+
+def fit_lkj(
+    data: Data,
+    *,
+    eta: float = 1.0,
+    marginals: Marginals = "auto",
+    covariates: BySample | None = None,
+    n: int | None = None,
+    groups: BySample | None = None,
+    level: Level = "between",
+    time: BySample | None = None,
+    independent: bool = False,
+    missing: ArrayLike | None = None,
+    layer: str | None = None,
+    draws: int = 500,
+    tune: int | None = None,
+    chains: int = 4,
+    cores: int | None = None,
+    random_seed: Seed = None,
+    progressbar: bool = True,
+) -> xr.DataTree:
     r"""The dense baseline: PyMC's ``LKJCorr`` with NUTS, for complete tables of up to 50 variables.
 
     The means and scales have the priors of :func:`fit_selection`. The copula is fitted to the
@@ -66,12 +112,12 @@ def fit_lkj(data: Data, *, eta: float = 1.0, **keywords: Any) -> xr.DataTree:
 
     Parameters
     ----------
-    data
+    data, marginals, covariates, n, groups, level, time, independent, missing, layer
         As in :func:`fit_selection`.
     eta : float
         The LKJ concentration; 1 is uniform over correlation matrices.
-    **keywords
-        Those of :func:`fit_selection` that describe the data, and those for sampling.
+    draws, tune, chains, cores, random_seed, progressbar
+        As in ``pymc.sample``.
 
     Returns
     -------
@@ -89,24 +135,20 @@ def fit_lkj(data: Data, *, eta: float = 1.0, **keywords: Any) -> xr.DataTree:
     >>> len(bc.pairs(bc.fit_lkj(data, draws=100, tune=100, chains=2)))
     10
     """
-    table, sampling = _table_and_sampling(data, keywords)
-    if len(table.variables) > MAX_LKJ_VARIABLES or not table.complete or not eta > 0:
+    prior, sampling = LkjPrior(eta), Sampling.of(locals())
+    table = table_of_values(data, Design.of(locals()))
+    if len(table.variables) > MAX_LKJ_VARIABLES or not table.complete:
         raise ValueError(
-            f"The LKJ baseline needs eta > 0, no missing cells and at most {MAX_LKJ_VARIABLES} "
+            f"The LKJ baseline needs no missing cells and at most {MAX_LKJ_VARIABLES} "
             f"variables; the table has {table}."
         )
     refuse_collinear(table)
-    fit = sample_lkj(table, Sampling(**sampling), eta=float(eta))
+    fit = sample_lkj(table, prior, sampling)
     warn_if_unconverged(verdict_of(Query(LkjPosterior(fit))))
     return fit
 
 
-def _table_and_sampling(data: Any, keywords: dict[str, Any]) -> tuple[Table, dict[str, Any]]:
-    sampling = {x.name: keywords.pop(x.name) for x in fields(Sampling) if x.name in keywords}
-    return check_table(data, **keywords), sampling
-
-
-def sample_lkj(table: Table, sampling: Sampling, *, eta: float) -> xr.DataTree:
+def sample_lkj(table: Table, prior: LkjPrior, sampling: Sampling) -> xr.DataTree:
     """Fit a checked table, with the means integrated out and drawn afterwards."""
     values, (n, terms), p = table.normal_values(), table.design.shape, len(table.variables)
     basis, triangle = np.linalg.qr(table.design)
@@ -114,6 +156,7 @@ def sample_lkj(table: Table, sampling: Sampling, *, eta: float) -> xr.DataTree:
     scale = rest.std(axis=0)
     root = np.linalg.qr(rest / scale, mode="r").T
     with pm.Model() as model:
+        eta = float(prior.eta)
         lower = pt.exp(pm.Flat("log_sigma", shape=p))[:, None] * pm.LKJCorr("root", n=p, eta=eta)
         whitened = pt.linalg.solve_triangular(lower, pt.as_tensor(root), lower=True)
         pm.Potential("x", -(n - terms) * pt.log(pt.diag(lower)).sum() - 0.5 * (whitened**2).sum())
@@ -123,13 +166,10 @@ def sample_lkj(table: Table, sampling: Sampling, *, eta: float) -> xr.DataTree:
     lowers, sigma = draws["root"].values, np.exp(draws["log_sigma"].values) * scale
     noise = np.random.default_rng(sampling.random_seed).normal(size=(*sigma.shape[:2], terms, p))
     mu = np.linalg.solve(triangle, basis.T @ values + noise @ lowers.mT * sigma[:, :, None])
-    variables = {
-        "mu": (("chain", "draw", "term", "feature"), mu),
-        "sigma": (("chain", "draw", "feature"), sigma),
-    }
-    coords = {dim: draws[dim] for dim in ("chain", "draw")} | {
-        x: table.coords[x] for x in ("term", "feature")
-    }
-    trace["posterior"] = xr.Dataset(variables, coords)
-    trace["matrix"] = scale_free(np.triu(np.linalg.inv(lowers).mT), "L")[0]
-    return LkjPosterior(stamp(trace, table, model="lkj", eta=eta, own_priors=False)).finished()
+    matrices = scale_free(np.triu(np.linalg.inv(lowers).mT), "L")[0]
+    settings, stats = (
+        {"model": "lkj", "eta": eta, "own_priors": False},
+        trace["sample_stats"].data_vars,
+    )
+    fit = matrix_fit(table, settings, {"mu": mu, "sigma": sigma}, stats, matrices)
+    return LkjPosterior(fit).with_summaries()

@@ -5,6 +5,7 @@ processes at every draw. The step method is the one that it would use.
 """
 
 import os
+from collections import ChainMap
 from concurrent.futures import ThreadPoolExecutor, wait
 from threading import Event
 from typing import Any, NamedTuple
@@ -14,21 +15,26 @@ import pymc as pm
 import xarray as xr
 from pymc.blocking import PointType
 from pymc.step_methods.compound import CompoundStep
-from scipy import sparse
 
+from bayescorr.data.table import Table
 from bayescorr.distributions.assignment import assignment_of
 from bayescorr.fitting.sampling import Sampling
+from bayescorr.models.selection import table_model
+from bayescorr.models.selection_prior import SelectionPrior
 from bayescorr.numerics.sparse_roots import nonzero_entries
 from bayescorr.numerics.threads import one_blas_thread
+from bayescorr.posteriors.pair_draws import PairDraws
+from bayescorr.posteriors.selection.assembly import matrix_fit
 from bayescorr.posteriors.selection.matrices import Entries, stored_matrices
 from bayescorr.progress import progress_bar
 from bayescorr.samplers import SelectionStep
 from bayescorr.samplers.base import reader
+from bayescorr.samplers.selection.precision.groups import edge_groups
+from bayescorr.samplers.selection.precision.moves import PrecisionMoves
 from bayescorr.samplers.selection.table import TableUpdate
 
 # A chain that carries on has this many draws to adapt to its new effort.
 RESTART_TUNE = 10
-DIMS = {"mu": ("term", "feature"), "sigma": ("feature",)}
 
 
 class Draw(NamedTuple):
@@ -57,7 +63,8 @@ class Chain:
         while len(self.kept) < draws and not stop.is_set():
             for method in self.step.methods:
                 method.tune = self.steps < tune
-            self.point, (stats, *_) = self.step.step(self.point)
+            self.point, by_step = self.step.step(self.point)
+            stats = dict(ChainMap(*by_step))
             self.steps += 1
             self.work += stats["work"]
             if self.steps > tune:
@@ -69,7 +76,7 @@ class Chain:
         self.kept, self.steps = [self.kept[round(place) - 1] for place in places], 0
 
     def _keep(self, stats: dict[str, Any]) -> None:
-        update, values = self.update, {"links": stats.pop("links")}
+        update, values = self.update, dict[str, Any]()
         rows, columns, entries = nonzero_entries(self.point[update.prior.key])
         if self.read_psi:
             values["psi"] = float(self.read_psi(self.point)[0])
@@ -78,22 +85,25 @@ class Chain:
             if update.prior.symmetric:
                 entries *= update.sd[rows] * update.sd[columns]
         kept = rows >= columns if update.prior.symmetric else slice(None)
-        stats = {k: x for k, x in stats.items() if not k.startswith(f"{update.prior.key}_")}
+        unkept = f"{update.prior.key}_", "links", "warning"
+        stats = {name: x for name, x in stats.items() if not name.startswith(unkept)}
         stats["lp"] = stats.pop("log_density")
         self.kept.append(Draw(values, stats, (rows[kept], columns[kept], entries[kept])))
 
 
 class Chains:
-    """All chains of a model from ``table_model``, from its initial point or from ``starts``."""
+    """All chains of a selection model, from its initial point or from ``starts``."""
 
     def __init__(
         self,
-        model: pm.Model,
+        table: Table,
+        prior: SelectionPrior,
         sampling: Sampling,
         starts: list[PointType] | None = None,
         salt: int = 0,
     ) -> None:
-        self.model, self.sampling, self.effort, self.interrupted = model, sampling, 0.0, False
+        self.table, self.prior, model = table, prior, table_model(table, prior)
+        self.sampling, self.effort, self.interrupted = sampling, 0.0, False
         usual = SelectionStep.default_tune_steps
         self.first_tune = usual if sampling.tune is None else sampling.tune
         initial = model.initial_point(0)
@@ -104,12 +114,13 @@ class Chains:
         seeds = sampling.seeds(salt)
         self.chains = [Chain(model, *x, self.first_tune) for x in zip(points, seeds, strict=True)]
 
-    def learn(self, links: sparse.csr_array, pairs: np.ndarray) -> None:
-        """Let every chain improve its proposals from all chains' links, given as pair x draw."""
+    def learn_edge_groups(self, links: PairDraws) -> None:
+        """Let every chain flip together the edges that came and went together in these draws."""
         moves = [x.update.moves for x in self.chains if isinstance(x.update, TableUpdate)]
-        lesson = moves[0].study(links, pairs) if moves else None
-        for kernel in moves:
-            kernel.lesson = lesson
+        if on_precision := [x for x in moves if isinstance(x, PrecisionMoves)]:
+            groups = edge_groups(*links.by_pair())
+            for kernel in on_precision:
+                kernel.edge_groups = groups
 
     @property
     def work(self) -> float:
@@ -117,10 +128,10 @@ class Chains:
         return sum(chain.work for chain in self.chains)
 
     def run(self, effort: float = 1.0) -> xr.DataTree:
-        """The trace with ``effort`` times the usual work between draws.
+        """The fit with ``effort`` times the usual work between draws.
 
         Earlier draws are thinned to that spacing, and new ones take the places that this frees.
-        After an interrupt the trace holds the draws so far, if there are any.
+        After an interrupt the fit holds the draws so far, if there are any.
         """
         sampling, stop = self.sampling, Event()
         old = int(sampling.draws * self.effort / effort)
@@ -145,31 +156,18 @@ class Chains:
                 self.interrupted = True
             finally:
                 stop.set()
-        return self._trace(effort)
+        return self._fit()
 
-    def _trace(self, effort: float) -> xr.DataTree:
+    def _fit(self) -> xr.DataTree:
         """Of chains that were cut short, the length that keeps the most draws."""
         lengths = np.array([len(chain.kept) for chain in self.chains])
         length = max(lengths, key=lambda least: least * (lengths >= least).sum())
         kept = [chain.kept[:length] for chain in self.chains if len(chain.kept) >= length]
-        coords: dict[str, Any] = {"chain": np.arange(len(kept)), "draw": np.arange(length)}
 
-        def dataset(group: str) -> xr.Dataset:
-            arrays = {
-                name: (
-                    ("chain", "draw", *DIMS.get(name, ())),
-                    [[getattr(x, group)[name] for x in c] for c in kept],
-                )
-                for name in getattr(kept[0][0], group)
-            }
-            labelled = {dim for name in arrays for dim in DIMS.get(name, ())}
-            return xr.Dataset(arrays, coords | {x: list(self.model.coords[x]) for x in labelled})
+        def arrays(group: str) -> dict[str, Any]:
+            names = getattr(kept[0][0], group)
+            return {k: [[getattr(x, group)[k] for x in chain] for chain in kept] for k in names}
 
-        return xr.DataTree.from_dict(
-            {
-                "posterior": dataset("posterior"),
-                "sample_stats": dataset("sample_stats"),
-                "matrix": stored_matrices([[x.matrix for x in chain] for chain in kept]),
-                "tuning": xr.Dataset({"effort": effort}),
-            }
-        )
+        matrices = stored_matrices([[x.matrix for x in chain] for chain in kept])
+        draws = arrays("posterior"), arrays("sample_stats"), matrices
+        return matrix_fit(self.table, self.prior.settings(), *draws, self.effort)

@@ -1,15 +1,13 @@
 """``fit_hierarchy``."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
 from bayescorr.convergence import verdict_of, warn_if_unconverged
-from bayescorr.data.checking import check_table
-from bayescorr.data.counts.checking import check_counts, refuse_with_counts
-from bayescorr.data.labels import positions
+from bayescorr.data.design import Design
 from bayescorr.data.table import Table
 from bayescorr.fitting.sampling import Sampling
 from bayescorr.keywords import (
@@ -24,14 +22,13 @@ from bayescorr.keywords import (
     Prior,
     Seed,
 )
-from bayescorr.messages import require_choice, warn
-from bayescorr.models.hierarchy import parent_model
+from bayescorr.messages import warn
+from bayescorr.models.hierarchy import HierarchyPrior, parent_model
 from bayescorr.pairwise.blocks import Workers
-from bayescorr.pairwise.summary import summarize_pairs
 from bayescorr.posteriors.hierarchy.pair_function import parent_groups
 from bayescorr.posteriors.hierarchy.posterior import HierarchyPosterior
 from bayescorr.posteriors.query import Query
-from bayescorr.storage import stamp, with_groups
+from bayescorr.storage.groups import assemble
 
 
 def fit_hierarchy(
@@ -134,75 +131,29 @@ def fit_hierarchy(
     >>> len(bc.edges(fit))
     10
     """
-    require_choice("parent", parent, "mixture", "normal")
-    require_choice("marginals", marginals, "auto", "normal", "copula", "counts")
-    sampling = Sampling(draws, tune, chains, cores, random_seed, progressbar)
-    table: Table
-    if marginals == "counts":
-        unset = {"n": n, "groups": groups, "time": time, "given": given, "missing": missing}
-        unset["against"] = against
-        refuse_with_counts(
-            measure=measure != "marginal",
-            **{name: value is not None for name, value in unset.items()},
-            level=level != "between",
-        )
-        table = check_counts(data, covariates=covariates, depth=depth, layer=layer)
-    elif depth is not None:
-        raise ValueError('depth= is for marginals="counts".')
-    else:
-        table = check_table(
-            data,
-            marginals=marginals,
-            covariates=covariates,
-            n=n,
-            groups=groups,
-            level=level,
-            time=time,
-            independent=independent,
-            missing=missing,
-            layer=layer,
-            against=against,
-            min_variables=3,
-        )
-    held = None if given is None else list(table.variables[positions(given, table.variables)])
-    workers = Workers(client, cores, bool(progressbar))
-    fit = sample_hierarchy(
-        table,
-        sampling,
-        workers,
-        parent=parent,
-        measure=measure,
-        given=held,
-        alpha=alpha,
-        beta=beta,
-    )
+    sampling = Sampling.of(locals())
+    table, prior = HierarchyPrior.of(locals()).with_table(data, Design.of(locals()))
+    fit = sample_hierarchy(table, prior, sampling, Workers(client, cores, bool(progressbar)))
     # The edges follow from the parent, and to watch them would cost a pass over all pairs.
     warn_if_unconverged(verdict_of(Query(HierarchyPosterior(fit)), watched=0))
     return fit
 
 
 def sample_hierarchy(
-    table: Table,
-    sampling: Sampling,
-    workers: Workers | None = None,
-    *,
-    parent: str,
-    measure: str,
-    given: list[str] | None,
-    alpha: Any = None,
-    beta: Any = None,
+    table: Table, prior: HierarchyPrior, sampling: Sampling, workers: Workers | None = None
 ) -> xr.DataTree:
     """Fit a checked table."""
-    summaries = summarize_pairs(table, measure, given, workers or Workers(cores=sampling.cores))
-    fit = xr.DataTree()
-    for name, summary in reversed(summaries.items()):
-        trace = sampling.run(parent_model(summary, parent, alpha, beta))
+    summaries = prior.summaries(table, workers or Workers(cores=sampling.cores))
+    groups: dict[str, xr.Dataset] = {}
+    for prefix, summary in zip(("", "marginal_"), summaries, strict=False):
+        trace = sampling.run(parent_model(summary, prior.parent, prior.alpha, prior.beta))
         if not summary.histogram[1:].any():
             warn("No pair has data: too few genes vary enough beyond Poisson noise.")
-        rng = np.random.default_rng(sampling.seeds(salt=1))
-        trace = with_groups(trace, **parent_groups(trace["posterior"].to_dataset(), summary, rng))
-        prefix = "marginal_" if measure == "partial" and name == "correlation" else ""
-        fit.update({prefix + group: node for group, node in trace.children.items()})
-    own_priors = alpha is not None or beta is not None
-    settings = {"parent": parent, "measure": measure, "given": given, "own_priors": own_priors}
-    return stamp(fit, table, model="hierarchy", **settings)
+        found = {name: node.to_dataset() for name, node in trace.children.items()}
+        found |= parent_groups(
+            found["posterior"], summary, np.random.default_rng(sampling.seeds(salt=1))
+        )
+        groups |= {prefix + name: group for name, group in found.items()}
+    return assemble(
+        groups, table, model="hierarchy", own_priors=prior.own_priors, **prior.settings()
+    )

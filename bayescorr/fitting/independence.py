@@ -6,28 +6,22 @@ import xarray as xr
 from bayescorr.data.covariates import coefficients
 from bayescorr.data.table import Table
 from bayescorr.fitting.sampling import Sampling
+from bayescorr.models.selection_prior import SelectionPrior
+from bayescorr.posteriors.selection.assembly import matrix_fit
 from bayescorr.posteriors.selection.matrices import stored_matrices
 
 
-def independent_trace(table: Table, sampling: Sampling) -> xr.DataTree:
-    """The groups that the chains would give. Ranks have no means or scales, and nothing to draw."""
+def independent_fit(
+    table: Table, prior: SelectionPrior, sampling: Sampling, salt: int = 0
+) -> xr.DataTree:
+    """The fit that the chains would give. Ranks have no means or scales, and nothing to draw."""
     shape, at = (sampling.chains, sampling.draws), np.arange(len(table.variables))
-    dims = ("chain", "draw")
-    coords = {dim: np.arange(size) for dim, size in zip(dims, shape, strict=True)}
-    posterior, lp = xr.Dataset({"links": (dims, np.zeros(shape, int))}, coords), np.zeros(shape)
+    posterior, lp = {}, np.zeros(shape)
     if table.marginals == "normal":
-        mu, sigma, lp = _regressions(table, shape, np.random.default_rng(sampling.seeds()))
-        drawn = {"mu": ((*dims, "term", "feature"), mu), "sigma": ((*dims, "feature"), sigma)}
-        posterior = posterior.assign(drawn)
-        posterior = posterior.assign_coords({x: table.coords[x] for x in ("term", "feature")})
-    identity = at, at, np.ones(len(at))
-    groups = {
-        "posterior": posterior,
-        "sample_stats": xr.Dataset({"lp": (dims, lp)}, coords),
-        "matrix": stored_matrices([[identity] * sampling.draws] * sampling.chains),
-        "tuning": xr.Dataset({"effort": 1.0}),
-    }
-    return xr.DataTree.from_dict(groups)
+        rng = np.random.default_rng(sampling.seeds(salt))
+        posterior["mu"], posterior["sigma"], lp = _regressions(table, shape, rng)
+    matrices = stored_matrices([[(at, at, np.ones(len(at)))] * sampling.draws] * sampling.chains)
+    return matrix_fit(table, prior.settings(), posterior, {"lp": lp}, matrices, effort=1.0)
 
 
 def _regressions(

@@ -10,14 +10,14 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
-from bayescorr.keywords import Seed
+from bayescorr.keywords import Keywords, Seed
 from bayescorr.messages import require_count
 from bayescorr.numerics.threads import SharedSetting, one_blas_thread
 from bayescorr.progress import plain_interrupts, progress_bar
 
 
 @dataclass(frozen=True)
-class Sampling:
+class Sampling(Keywords):
     """The keywords that all fits share with ``pm.sample``."""
 
     draws: int = 500

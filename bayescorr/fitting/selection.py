@@ -1,7 +1,5 @@
 """``fit_selection``, and more draws for one of its fits."""
 
-from typing import Any
-
 import networkx as nx
 import numpy as np
 import xarray as xr
@@ -9,9 +7,10 @@ from numpy.typing import ArrayLike
 from pymc.blocking import PointType
 
 from bayescorr.convergence import verdict_of, warn_if_unconverged
+from bayescorr.data.design import Design
 from bayescorr.data.table import Table
 from bayescorr.fitting.chains import RESTART_TUNE, Chains
-from bayescorr.fitting.independence import independent_trace
+from bayescorr.fitting.independence import independent_fit
 from bayescorr.fitting.sampling import Sampling
 from bayescorr.fitting.settling import settle
 from bayescorr.keywords import (
@@ -27,11 +26,12 @@ from bayescorr.keywords import (
     Seed,
     Zeros,
 )
-from bayescorr.models.selection import selection_problem, storable, table_model
+from bayescorr.models.selection_prior import SelectionPrior
 from bayescorr.posteriors.query import Query
-from bayescorr.posteriors.selection.matrices import joined
+from bayescorr.posteriors.selection.assembly import joined
 from bayescorr.posteriors.selection.posterior import SelectionPosterior
-from bayescorr.storage import current, refit_settings, settings_of, stamp, table_of
+from bayescorr.storage.groups import refit_settings
+from bayescorr.storage.opening import current
 
 DRAWS = 500
 
@@ -135,40 +135,16 @@ def fit_selection(
     >>> len(bc.edges(fit))
     3
     """
-    sampling = Sampling(draws, tune, chains, cores, random_seed, progressbar)
-    table, settings = selection_problem(
-        data,
-        zeros,
-        order,
-        scale,
-        prior_edges=prior_edges,
-        psi=psi,
-        eta=eta,
-        marginals=marginals,
-        covariates=covariates,
-        n=n,
-        groups=groups,
-        level=level,
-        time=time,
-        independent=independent,
-        missing=missing,
-        layer=layer,
-        causes=causes,
-    )
-    runs = Chains(table_model(table, **settings), sampling)
-
-    def run(effort: float) -> SelectionPosterior:
-        return _posterior(runs.run(effort), table, storable(settings))
-
+    sampling = Sampling.of(locals())
+    table, prior = SelectionPrior.of(locals()).with_table(data, Design.of(locals()), prior_edges)
+    runs = Chains(table, prior, sampling)
     if tune is None and draws >= DRAWS:
-        posterior, verdict = settle(runs, run)
+        posterior, verdict = settle(runs)
     else:
-        verdict = verdict_of(Query(posterior := run(1.0)))
+        verdict = verdict_of(Query(posterior := SelectionPosterior(runs.run())))
     warn_if_unconverged(verdict)
     runs.chains.clear()  # Their matrices are the larger part of the memory.
-    fit = posterior.finished()
-    fit.attrs["interrupted"] = int(runs.interrupted)
-    return fit
+    return _marked(posterior.with_summaries(), runs.interrupted)
 
 
 def extend(
@@ -203,37 +179,36 @@ def extend(
     600
     """
     fit = current(fit)
-    settings, table = refit_settings(fit), table_of(fit)
-    if settings.pop("model") != "selection":
+    if (settings := refit_settings(fit))["model"] != "selection":
         raise ValueError("Only a selection fit can be extended. Fit again with more draws.")
-    old = SelectionPosterior(fit)
-    count, length = old.matrices.shape
+    old, prior = SelectionPosterior(fit), SelectionPrior.of(settings)
+    (count, length), interrupted = old.matrices.shape, fit.attrs.get("interrupted", 0)
     draws = length if draws is None else draws
     sampling = Sampling(draws, 5 * RESTART_TUNE, count, cores, random_seed, progressbar)
-    starts = [_last_point(old, chain) for chain in range(count)]
-    runs = Chains(table_model(table, **settings), sampling, starts, salt=length)
-    runs.learn(*old.matrices.links.by_pair())
-    trace = runs.run(effort_of(fit))
-    if trace["posterior"].sizes["chain"] < count:
+    if prior.has_links:
+        starts = [_last_point(old, chain) for chain in range(count)]
+        runs = Chains(old.table, prior, sampling, starts, salt=length)
+        runs.learn_edge_groups(old.matrices.links)
+        later, interrupted = runs.run(effort_of(fit)), interrupted or runs.interrupted
+    else:
+        later = independent_fit(old.table, prior, sampling, salt=length)
+    if later["posterior"].sizes["chain"] < count:
         raise ValueError("Sampling stopped before every chain had new draws. The fit is unchanged.")
-    for group in ("posterior", "sample_stats", "matrix"):
-        trace[group] = joined(fit[group].to_dataset(), trace[group].to_dataset())
-    posterior = _posterior(trace, table, settings_of(fit))
+    posterior = SelectionPosterior(joined(fit, later))
     warn_if_unconverged(verdict_of(Query(posterior)))
-    return posterior.finished()
+    return _marked(posterior.with_summaries(), interrupted)
 
 
 def sample_selection(
-    table: Table, sampling: Sampling, effort: float = 1.0, **settings: Any
+    table: Table, prior: SelectionPrior, sampling: Sampling, effort: float = 1.0
 ) -> xr.DataTree:
-    """One run on a checked table, with the keywords of ``table_model``."""
-    if settings["zeros"] == "W" and storable(settings)["psi"] == 0 and not settings["named"]:
-        return _posterior(independent_trace(table, sampling), table, storable(settings)).finished()
-    runs = Chains(table_model(table, **settings), sampling)
-    trace = runs.run(effort)
+    """One run of a set length on a checked table."""
+    if not prior.has_links:
+        return SelectionPosterior(independent_fit(table, prior, sampling)).with_summaries()
+    fit = (runs := Chains(table, prior, sampling)).run(effort)
     if runs.interrupted:
         raise KeyboardInterrupt
-    return _posterior(trace, table, storable(settings)).finished()
+    return SelectionPosterior(fit).with_summaries()
 
 
 def effort_of(fit: xr.DataTree) -> float:
@@ -241,8 +216,9 @@ def effort_of(fit: xr.DataTree) -> float:
     return float(fit["tuning/effort"].mean())
 
 
-def _posterior(trace: xr.DataTree, table: Table, settings: dict[str, Any]) -> SelectionPosterior:
-    return SelectionPosterior(stamp(trace, table, **settings | {"model": "selection"}))
+def _marked(fit: xr.DataTree, interrupted: bool) -> xr.DataTree:
+    fit.attrs = fit.attrs | {"interrupted": int(interrupted)}
+    return fit
 
 
 def _last_point(posterior: SelectionPosterior, chain: int) -> PointType:

@@ -1,7 +1,5 @@
 """The one rule by which a selection fit samples until its edges are settled."""
 
-from collections.abc import Callable
-
 from bayescorr.convergence import Verdict, verdict_of
 from bayescorr.fitting.chains import Chains
 from bayescorr.posteriors.query import Query
@@ -13,16 +11,14 @@ LEAST_GROWTH, MOST_GROWTH = 1.3, 3.0
 MARGIN = 1.2
 
 
-def settle(
-    chains: Chains, run: Callable[[float], SelectionPosterior]
-) -> tuple[SelectionPosterior, Verdict]:
+def settle(chains: Chains) -> tuple[SelectionPosterior, Verdict]:
     """Lengthen the chains, and thin them to as many draws, until the edges are settled."""
-    verdict = verdict_of(Query(posterior := run(1.0)))
+    verdict = verdict_of(Query(posterior := SelectionPosterior(chains.run())))
     while not chains.interrupted and (growth := next_growth(verdict, chains.work)):
-        chains.learn(*posterior.matrices.links.by_pair())
-        longer = run(chains.effort * growth)
+        chains.learn_edge_groups(posterior.matrices.links)
+        longer = chains.run(chains.effort * growth)
         if not chains.interrupted:
-            verdict = verdict_of(Query(posterior := longer))
+            verdict = verdict_of(Query(posterior := SelectionPosterior(longer)))
     return posterior, verdict
 
 

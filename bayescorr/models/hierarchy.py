@@ -1,6 +1,7 @@
 """The exchangeable hierarchy on atanh-correlations, after Zhu and Hero."""
 
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -9,18 +10,79 @@ import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
 from bayescorr.data.checking import check_table
+from bayescorr.data.design import Design, not_with_counts
 from bayescorr.data.labels import positions
+from bayescorr.data.table import Table
 from bayescorr.distributions.assignment import assign_step, register_prior
 from bayescorr.distributions.pair_summaries import PairSummaries
 from bayescorr.distributions.records import record, record_table
-from bayescorr.keywords import Data, Measure, Names, ParentFamily, Prior
+from bayescorr.keywords import (
+    BySample,
+    Data,
+    Keywords,
+    Level,
+    Marginals,
+    Measure,
+    Names,
+    ParentFamily,
+    Prior,
+)
 from bayescorr.messages import require_choice
 from bayescorr.numerics.beta_grid import Groups
+from bayescorr.pairwise.blocks import Workers
 from bayescorr.pairwise.mixture import DISPERSION, binned
 from bayescorr.pairwise.scores import PERFECT, fisher_z
-from bayescorr.pairwise.summary import PairSummary, summarize_pairs
+from bayescorr.pairwise.summary import PairSummary, scored_tables
 
 MAX_EXPLICIT_PAIRS = 20_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class HierarchyPrior(Keywords):
+    """The keywords of :func:`bayescorr.fit_hierarchy` that choose the model."""
+
+    parent: ParentFamily = "mixture"
+    measure: Measure = "marginal"
+    given: Any = None
+    alpha: Prior | None = None
+    beta: Prior | None = None
+
+    def __post_init__(self) -> None:
+        require_choice("parent", self.parent, "mixture", "normal")
+        require_choice("measure", self.measure, "marginal", "partial")
+        if self.given is not None and self.measure != "partial":
+            raise ValueError('given= names the variables to hold fixed for measure="partial".')
+        if self.own_priors and self.parent != "normal":
+            raise ValueError('alpha and beta are the priors of parent="normal".')
+
+    @property
+    def own_priors(self) -> bool:
+        """Whether the user gave a distribution, which a fit cannot hold."""
+        return self.alpha is not None or self.beta is not None
+
+    def with_table(self, data: Data, design: Design) -> tuple[Table, Self]:
+        """The checked table, and the prior with ``given`` as a list of its variables."""
+        if self.measure != "marginal" and design.marginals == "counts":
+            raise not_with_counts("measure")
+        if self.measure != "marginal" and design.against is not None:
+            raise ValueError(
+                "against= gives marginal correlations. Hold variables fixed as covariates."
+            )
+        table = check_table(data, design, min_variables=3)
+        if self.given is None:
+            return table, self
+        return table, replace(
+            self, given=list(table.variables[positions(self.given, table.variables)])
+        )
+
+    def settings(self) -> dict[str, Any]:
+        """The form in which a fit holds the prior."""
+        return {"parent": self.parent, "measure": self.measure, "given": self.given}
+
+    def summaries(self, table: Table, workers: Workers = Workers()) -> list[PairSummary]:
+        """That of the measure, and for partial correlations that of the marginal ones too."""
+        networks = scored_tables(table, self.measure, self.given).values()
+        return [PairSummary(*network, workers) for network in networks]
 
 
 def hierarchy_model(
@@ -32,9 +94,18 @@ def hierarchy_model(
     alpha: Prior | None = None,
     beta: Prior | None = None,
     explicit: bool = False,
-    **table_keywords: Any,
+    against: Data | BySample | None = None,
+    marginals: Marginals = "auto",
+    covariates: BySample | None = None,
+    n: int | None = None,
+    groups: BySample | None = None,
+    level: Level = "between",
+    time: BySample | None = None,
+    independent: bool = False,
+    missing: ArrayLike | None = None,
+    layer: str | None = None,
 ) -> pm.Model:
-    r"""Build the hierarchy as a PyMC model on which a bare ``pm.sample()`` works.
+    """Build the model of :func:`bayescorr.fit_hierarchy`, on which a bare ``pm.sample()`` works.
 
     Parameters
     ----------
@@ -43,28 +114,13 @@ def hierarchy_model(
     explicit : bool
         With ``parent="normal"``, keep each pair's effect ``Gamma`` in the model instead of
         integrating it out. For up to 200 variables.
-    **table_keywords
-        ``marginals``, ``covariates`` and the design, as in :func:`bayescorr.fit_hierarchy`.
+    against, marginals, covariates, n, groups, level, time, independent, missing, layer
+        As in :func:`bayescorr.fit_hierarchy`.
 
     Returns
     -------
     pymc.Model
         Its trace works wherever a fit does.
-
-    Notes
-    -----
-    A pair's true correlation is :math:`\tanh \Gamma`, and :math:`z = \operatorname{atanh} r` is its
-    estimate from N samples. Zhu and Hero's model is
-
-    .. math:: z \sim N(\Gamma, 1 / (N - 3)), \qquad \Gamma \sim N(\alpha, \beta^2).
-
-    The default replaces the normal parent by a mixture :math:`\sum_k w_k N(m_k, s_k^2)` with fixed
-    components and learned weights, and gives z its exact density.
-
-    References
-    ----------
-    Zhu, D. and Hero, A. O. (2007). Bayesian hierarchical model for large-scale covariance matrix
-    estimation.
 
     Examples
     --------
@@ -73,12 +129,12 @@ def hierarchy_model(
     >>> bc.models.hierarchy_model(data, parent="normal").free_RVs
     [alpha, beta]
     """
-    table = check_table(data, min_variables=3, **table_keywords)
-    given = None if given is None else list(table.variables[positions(given, table.variables)])
-    *_, summary = summarize_pairs(table, measure, given).values()
+    require_choice("marginals", marginals, "auto", "normal", "copula")
+    table, prior = HierarchyPrior.of(locals()).with_table(data, Design.of(locals()))
+    summary, *_ = prior.summaries(table)
     with (_explicit_model if explicit else parent_model)(summary, parent, alpha, beta) as model:
         record(model.free_RVs[0], model="hierarchy")
-        record_table(model.free_RVs[0], table, parent=parent, measure=measure, given=given)
+        record_table(model.free_RVs[0], table, **prior.settings())
     return model
 
 
@@ -159,11 +215,8 @@ def parent_model(
     summary: PairSummary, parent: str, alpha: Any = None, beta: Any = None
 ) -> pm.Model:
     """The model of the parent alone, with the pair effects integrated out."""
-    require_choice("parent", parent, "mixture", "normal")
     if parent == "normal":
         return normal_parent_model(summary.groups, alpha, beta)
-    if alpha is not None or beta is not None:
-        raise ValueError('alpha and beta are the priors of parent="normal".')
     return _mixture_parent_model(summary)
 
 

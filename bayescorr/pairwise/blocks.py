@@ -30,7 +30,7 @@ class Workers:
 
     def map[T](self, task: Callable[..., T], scores: Scores, *shared: Any) -> Iterator[T]:
         """``task(scores, stripe, *shared)`` for each stripe, in order."""
-        last = scores.size if scores.first_block is None else scores.first_block
+        last = len(scores.wanted.blocks(scores.size)[0])
         stripes = [slice(at, min(at + self.block, last)) for at in range(0, last, self.block)]
         run = self._on_threads if self.client is None else self._on_cluster
         results = run(task, scores, stripes, shared)
@@ -103,7 +103,8 @@ def stripe_pairs(scores: Scores, stripe: slice, wanted: np.ndarray) -> np.ndarra
 
 def _tiles(scores: Scores, stripe: slice) -> Iterator[tuple[slice, np.ndarray, Any]]:
     width = BLOCK**2 // (stripe.stop - stripe.start)
-    for start in range(scores.first_block or stripe.start, scores.size, width):
+    targets = scores.wanted.blocks(scores.size)[-1]
+    for start in range(max(targets[0], stripe.start), scores.size, width):
         others = slice(start, start + width)
         yield others, *scores.tile(stripe, others)
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from bayescorr.data.counts.sparse import runs
 from bayescorr.data.counts.table import CountTable
+from bayescorr.data.table import Table
 from bayescorr.pairwise.closure import closure_offsets
 from bayescorr.pairwise.count_pairs import LEAST_INFORMATION, Moments, normal_equivalent
 from bayescorr.pairwise.kernels.cells import row_products
@@ -47,6 +48,8 @@ class CountScores(Scores):
     """The columns are the scores in single precision. They correlate less than the levels do."""
 
     genes: Genes
+
+    kind, measure_variables = "counts", False
 
     @classmethod
     def of_counts(cls, table: CountTable) -> Self:
@@ -88,6 +91,19 @@ class CountScores(Scores):
         steps = 1 + int(np.log(most / LOWEST_LEVEL) / LEVEL_STEP)
         levels = np.append(0.0, np.geomspace(LOWEST_LEVEL, most, steps + 1))
         return cls(columns, None, terms - 1, levels, genes=genes)
+
+    def arrays(self) -> dict[str, Any]:
+        """The columns are left out, being dense. The table's fitted means give them again."""
+        return {"levels": self.levels} | self.genes._asdict()
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Any], table: Table) -> Self:
+        assert isinstance(table, CountTable)
+        genes = Genes(*(arrays[x] for x in Genes._fields))
+        columns = np.empty(table.values.shape[::-1], np.float32)
+        for run in table.values.blocks():
+            columns[run] = table.residuals(run).score / genes.length[run, None]
+        return cls(columns, None, len(table.terms) - 1, arrays["levels"], genes=genes)
 
     @property
     def tied(self) -> bool:

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from bayescorr.data.covariates import standardized
 from bayescorr.data.guards.collinearity import collinear_error
+from bayescorr.data.pair_sets import AllPairs
 from bayescorr.data.table import Table
 from bayescorr.messages import listing
 from bayescorr.pairwise.kernels.cells import CELLS, cells_of, row_products
@@ -45,7 +46,11 @@ class Scores:
     ties: Ties | None = None
     sign: int = 1
     fixed_dof: bool = False  # see latent_pairs
-    first_block: int | None = None  # if only the pairs of so many columns with the rest count
+    wanted: AllPairs = AllPairs()
+
+    kind = "values"  # the name under which a fit stores this class
+    # Whether the columns correlate as the variables do, give or take their ties.
+    measure_variables = True
 
     @classmethod
     def of(cls, table: Table, measure: str = "marginal") -> Self:
@@ -56,7 +61,7 @@ class Scores:
         values, lost = standardized(values, table.design), table.design.shape[1] - 1
         if measure == "partial":
             return cls.from_values(_dual(values, table), lost + values.shape[1] - 2, sign=-1)
-        return replace(cls.from_values(values, lost, ties), first_block=table.first_block or None)
+        return replace(cls.from_values(values, lost, ties), wanted=table.pairs)
 
     @classmethod
     def from_values(
@@ -99,16 +104,10 @@ class Scores:
         """The scores of some of the variables. Those of two blocks must be chosen in order."""
         present = None if self.present is None else self.present[chosen]
         ties = self.ties and subset_of(self.ties, chosen)
-        part = replace(self, columns=self.columns[chosen], present=present, ties=ties)
-        if self.first_block is None:
-            return part
-        return replace(part, first_block=int((chosen < self.first_block).sum()))
-
-    def has_pairs(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-        """Which of these pairs count."""
-        if self.first_block is None:
-            return np.ones(np.broadcast(source, target).shape, bool)
-        return (source < self.first_block) != (target < self.first_block)
+        wanted = self.wanted.among(chosen)
+        return replace(
+            self, columns=self.columns[chosen], present=present, ties=ties, wanted=wanted
+        )
 
     def tile(self, rows: slice, others: slice) -> tuple[np.ndarray, Any]:
         """r and dof of a rectangle of pairs; dof is a scalar where they all share it."""
@@ -130,6 +129,20 @@ class Scores:
         """The level nearest to each dof."""
         cuts = np.sqrt(self.levels[:-1] * self.levels[1:])
         return np.asarray(np.searchsorted(cuts, dof))
+
+    def arrays(self) -> dict[str, Any]:
+        """All that a fit stores of the scores."""
+        stored = {"values": self.values(), "lost": self.lost, "levels": self.levels}
+        return stored | {"sign": self.sign} | (self.ties._asdict() if self.ties else {})
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Any], table: Table) -> Self:
+        """The inverse of :meth:`arrays`."""
+        columns = np.ascontiguousarray(arrays["values"].T)
+        present = 1.0 - np.isnan(columns) if np.isnan(columns).any() else None
+        ties = Ties(*(arrays[x] for x in Ties._fields)) if "profiles" in arrays else None
+        rest = arrays["lost"], arrays["levels"], ties, arrays["sign"]
+        return cls(np.nan_to_num(columns), present, *rest, wanted=table.pairs)
 
     def _correlate(self, product: Product, rows: Any, others: Any) -> tuple[np.ndarray, Any]:
         x, seen = self.columns, self.present

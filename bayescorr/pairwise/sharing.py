@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from bayescorr.data.pair_sets import AllPairs
 from bayescorr.pairwise.counts import CountScores
 from bayescorr.pairwise.scores import Scores
 
@@ -29,17 +30,17 @@ class Sharing:
         """Measure them, by kurtosis and by the jackknife over samples."""
         if isinstance(scores, CountScores):
             return cls._of_counts(scores)
-        blocks = np.split(np.arange(scores.size), [scores.first_block or 0])
+        blocks = scores.wanted.blocks(scores.size)
         probed = scores.subset(np.concatenate([x[probe(scores.columns[x])] for x in blocks]))
-        values, first = probed.values(), probed.first_block
-        z, dof = _all_z(values, scores.lost, first)
+        values, wanted = probed.values(), probed.wanted
+        z, dof = _all_z(values, scores.lost, wanted)
         if len(z) < 3:
             return cls(1.0, 1e-6, MIN_SHIFT_DOF, 1e-6)
         inflation = _tail_inflation(values, np.tanh(z), dof.mean() + 3)
 
         groups = min(len(values), JACKKNIFE_GROUPS)
         folds = np.arange(len(values)) % groups
-        rest = [_all_z(values[folds != k], -1, first)[0] for k in range(groups)]
+        rest = [_all_z(values[folds != k], -1, wanted)[0] for k in range(groups)]
         shape = np.array([(z.mean(), z.var()) for z in rest if len(z)])
         mean_error, variance_error = (groups - 1) * shape.var(axis=0)
         # The likelihood already holds the error that independent pairs would have.
@@ -77,9 +78,10 @@ def probe(columns: np.ndarray, most: int = PROBED_VARIABLES) -> np.ndarray:
     return np.argsort(scrambled, kind="stable")[:most]
 
 
-def _all_z(values: np.ndarray, lost: int, first: int | None) -> tuple[np.ndarray, np.ndarray]:
-    r, dof = Scores.from_values(values, lost).tile(slice(first), slice(first, None))
-    used = np.triu(np.broadcast_to(dof, r.shape) > 0, 1 - (first or 0))
+def _all_z(values: np.ndarray, lost: int, wanted: AllPairs) -> tuple[np.ndarray, np.ndarray]:
+    r, dof = Scores.from_values(values, lost).tile(slice(None), slice(None))
+    at = np.arange(len(r))
+    used = np.triu(wanted.contains(at[:, None], at) & (dof > 0), 1)
     return np.arctanh(np.clip(r[used], -0.999, 0.999)), np.broadcast_to(dof, r.shape)[used]
 
 

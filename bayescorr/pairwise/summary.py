@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from bayescorr.data.checking import table_given
+from bayescorr.data.counts.table import CountTable
+from bayescorr.data.summaries import SummaryTable
 from bayescorr.data.table import Table
-from bayescorr.messages import require_choice
 from bayescorr.numerics.beta_grid import Groups
 from bayescorr.pairwise import blocks
-from bayescorr.pairwise.kinds import scores_of
+from bayescorr.pairwise.counts import CountScores
 from bayescorr.pairwise.mixture import Components
 from bayescorr.pairwise.scores import Scores
 from bayescorr.pairwise.sharing import Sharing
@@ -24,13 +25,8 @@ class PairSummary:
     """The statistics of all pairs of a table. Each is computed when a model first asks for it."""
 
     table: Table
-    measure: str = "marginal"
+    scores: Scores
     workers: blocks.Workers = blocks.Workers()
-
-    @cached_property
-    def scores(self) -> Scores:
-        """The standardised columns."""
-        return scores_of(self.table, self.measure)
 
     @cached_property
     def histogram(self) -> np.ndarray:
@@ -52,8 +48,8 @@ class PairSummary:
         moments = blocks.moments(replace(self.scores, fixed_dof=True), self.workers)
         used = (moments[0] > 0) & (self.scores.levels > 0)
         pairs, total, squares = moments[:, used]
-        counts = self.table.marginals == "counts"
-        condition = "vary beyond Poisson noise" if counts else "are not perfectly correlated"
+        measured = self.scores.measure_variables
+        condition = "are not perfectly correlated" if measured else "vary beyond Poisson noise"
         _require_pairs(pairs.sum(), f" and {condition}")
         spread = np.maximum(squares - total**2 / pairs, 0)
         return Groups(pairs, total / pairs, spread, 1 / self.scores.levels[used])
@@ -62,7 +58,8 @@ class PairSummary:
     def sharing(self) -> Sharing:
         """The errors common to all pairs."""
         sharing = Sharing.of(self.scores)
-        return replace(sharing, tail_inflation=1.0) if self.table.stand_ins else sharing
+        synthetic = isinstance(self.table, SummaryTable)
+        return replace(sharing, tail_inflation=1.0) if synthetic else sharing
 
     @cached_property
     def components(self) -> Components:
@@ -71,34 +68,25 @@ class PairSummary:
 
     def _checked(self, histogram: np.ndarray) -> np.ndarray:
         """Counts that are all noise are a finding, not a fault of the table."""
-        if self.table.marginals != "counts" and not (
-            self.table.first_block and histogram[1:].any()
-        ):
+        if self.scores.measure_variables and (self.table.pairs.whole or not histogram[1:].any()):
             _require_pairs(histogram[1:].sum())
         return histogram
 
 
-def summarize_pairs(
-    table: Table, measure: str, given: Any, workers: blocks.Workers = blocks.Workers()
-) -> dict[str, PairSummary]:
-    """The summaries of the ``"correlation"`` and, if it is asked for, of the ``"partial"``."""
-    require_choice("measure", measure, "marginal", "partial")
+def scored_tables(table: Table, measure: str, given: Any) -> dict[str, tuple[Table, Scores]]:
+    """The networks of a fit, its own first: each one's table, and the scores of that."""
     if len(table.variables) > MAX_VARIABLES:
         raise ValueError(f"The limit is {MAX_VARIABLES:,} variables, not {len(table.variables):,}.")
-    if table.first_block and measure != "marginal":
-        raise ValueError(
-            "against= gives marginal correlations. Hold variables fixed as covariates."
-        )
-    if given is not None and measure != "partial":
-        raise ValueError('given= names the variables to hold fixed for measure="partial".')
+    if isinstance(table, CountTable):
+        return {"marginal": (table, CountScores.of_counts(table))}
+    found = {}
     if given is not None:
         adjusted = table_given(table, given)
         table = table.columns(table.variables.isin(adjusted.variables))
-        partial = PairSummary(adjusted, "marginal", workers)
-    else:
-        partial = PairSummary(table, "partial", workers)
-    summaries = {"correlation": PairSummary(table, "marginal", workers)}
-    return summaries | {"partial": partial} if measure == "partial" else summaries
+        found["partial"] = adjusted, Scores.of(adjusted)
+    elif measure == "partial":
+        found["partial"] = table, Scores.of(table, measure)
+    return found | {"marginal": (table, Scores.of(table))}
 
 
 def _require_pairs(count: float, condition: str = "") -> None:

@@ -58,8 +58,8 @@ def parent_table(
 
 def histogram_of_z(posterior: Posterior, random_seed: Seed = 0) -> pd.DataFrame:
     """:func:`parent_table` for a posterior."""
-    pairs = posterior.some_pairs(HISTOGRAM_PAIRS)
-    z = fisher_z(posterior.observed(*pairs)[0])
+    pairs = posterior.observed.some_pairs(HISTOGRAM_PAIRS)
+    z = fisher_z(posterior.observed.pairs(*pairs)[0])
     replicates = posterior.replicated_z(*pairs, np.random.default_rng(random_seed), REPLICATES)
     both = np.append(z, np.quantile(replicates, [0.001, 0.999]))
     edges = np.histogram_bin_edges(both, int(np.clip(np.sqrt(len(z)), 6, 50)))
@@ -153,8 +153,8 @@ def replicated_table(
     10
     """
     posterior, rng = posterior_of(fit, var_name), np.random.default_rng(random_seed)
-    source, target = posterior.some_pairs(HISTOGRAM_PAIRS)
-    r, dof = posterior.sample_correlations(source, target)
+    source, target = posterior.observed.some_pairs(HISTOGRAM_PAIRS)
+    r, dof = posterior.observed.marginal(source, target)
     order = np.argsort(r)
     if len(r) > REPLICATED_PAIRS:
         wanted = np.linspace(r.min(), r.max(), REPLICATED_PAIRS)

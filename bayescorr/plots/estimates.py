@@ -52,10 +52,10 @@ def shrinkage_table(fit: xr.DataTree, *, var_name: str | None = None) -> pd.Data
     posterior = posterior_of(fit, var_name)
     query = Query(posterior)
     source, target = np.unique(
-        np.hstack([posterior.some_pairs(MAX_POINTS), query.top(500)]), axis=1
+        np.hstack([posterior.observed.some_pairs(MAX_POINTS), query.top(500)]), axis=1
     )
     table = query.frame(source, target)
-    raw = posterior.sample_correlations(source, target)[0]
+    raw = posterior.observed.marginal(source, target)[0]
     return table.assign(raw=raw, edge=query.is_edge(table["probability"].to_numpy()))
 
 

@@ -101,7 +101,7 @@ def posteriors(
     axes : array of Axes, optional
         A square grid with one row and column fewer than there are variables.
     var_name : str, optional
-        Which prior, for the trace of a model that has several.
+        As in :func:`bayescorr.as_fit`.
 
     Returns
     -------

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bayescorr.posteriors.base import BATCHES, CENTRALITIES, Pairs, Ranking
+from bayescorr.data.pair_sets import Pairs
+from bayescorr.posteriors.base import CENTRALITIES
+from bayescorr.posteriors.ranking import BATCHES, Ranking
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,15 @@ import numpy as np
 import pandas as pd
 
 from bayescorr.data.labels import positions
+from bayescorr.data.pair_sets import Pairs
 from bayescorr.keywords import Names
 from bayescorr.messages import require_choice, require_memory, require_share
 from bayescorr.pairwise.kernels.cells import places_at_ends
-from bayescorr.posteriors.base import BATCH_ROWS, Pairs, Posterior, Ranking
+from bayescorr.posteriors.base import Posterior
+from bayescorr.posteriors.ranking import BATCH_ROWS, Ranking
 
+# The weakest edge of interest, unless the user says otherwise.
+DEFAULT_STRENGTHS = {"correlation": 0.3, "partial": 0.1}
 BYTES_PER_ROW = 250
 MAX_ROWS = 100_000_000
 # Up to this many edges are kept once they have been found, at 16 bytes each.
@@ -38,7 +42,16 @@ class Query:
     @property
     def strength(self) -> float:
         """``min_strength``, or its default."""
-        return self.posterior.default_strength if self.min_strength is None else self.min_strength
+        return (
+            DEFAULT_STRENGTHS[self.posterior.strength]
+            if self.min_strength is None
+            else self.min_strength
+        )
+
+    @property
+    def dense_network(self) -> bool:
+        """Whether all pairs within a module are edges, rather than a few direct ones."""
+        return self.posterior.strength == "correlation" and self.posterior.table.pairs.whole
 
     @cached_property
     def ranking(self) -> Ranking:
@@ -69,7 +82,7 @@ class Query:
         columns |= self.posterior.estimates(source, target, self.ci_prob)
         columns |= {"probability": probability, "q_value": self.ranking.q_value(probability)}
         columns["q_among"] = np.full(len(source), self.posterior.pair_count)
-        columns["n"] = self.posterior.sample_sizes(source, target)
+        columns["n"] = self.posterior.observed.sample_sizes(source, target)
         return pd.DataFrame(columns, copy=False)
 
     def edge_batches(self, columns: np.ndarray | None = None) -> Iterator[Pairs]:
@@ -190,7 +203,7 @@ def pairs_among(posterior: Posterior, columns: np.ndarray) -> Iterator[Pairs]:
     for start in range(0, max(len(columns), 1), step):
         source, target = np.nonzero(columns[start : start + step, None] < columns)
         source, target = columns[start + source], columns[target]
-        known = posterior.has_pairs(source, target)
+        known = posterior.observed.contains(source, target)
         yield source[known], target[known]
 
 

@@ -49,7 +49,7 @@ def hubs(
         As in :func:`eigengenes`. The table then has each module's members in turn, by their
         ``module_degree``, which counts the edges within the module.
     var_name : str, optional
-        Which prior, for the trace of a model that has several.
+        As in :func:`bayescorr.as_fit`.
 
     Returns
     -------
@@ -69,7 +69,7 @@ def hubs(
     require_count(1, top=top)
     posterior = posterior_of(fit, var_name)
     if strengths is None:
-        strengths = [round(posterior.default_strength + 0.1 * step, 1) for step in range(5)]
+        strengths = [round(Query(posterior).strength + 0.1 * step, 1) for step in range(5)]
     if not np.size(strengths):
         raise ValueError("hubs needs at least one strength.")
     query, *others = (Query(posterior, x, ci_prob, fdr) for x in sorted(np.ravel(strengths)))
@@ -127,7 +127,7 @@ def centrality(
     random_seed : int
         Seeds the hierarchy's draws, and the default communities.
     var_name : str, optional
-        Which prior, for the trace of a model that has several.
+        As in :func:`bayescorr.as_fit`.
 
     Returns
     -------

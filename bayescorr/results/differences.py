@@ -14,8 +14,9 @@ from bayescorr.fitting.sampling import Sampling
 from bayescorr.keywords import Modules, Names, Seed
 from bayescorr.messages import require_count, require_share
 from bayescorr.models.differences import WIDTHS, difference_model
-from bayescorr.posteriors.base import false_shares, interval_columns
+from bayescorr.posteriors.base import interval_columns
 from bayescorr.posteriors.query import passes_fdr, require_rows
+from bayescorr.posteriors.ranking import false_shares
 from bayescorr.results.modules import module_labels
 from bayescorr.results.two_groups import TwoGroups
 

@@ -8,8 +8,9 @@ import pandas as pd
 import xarray as xr
 
 from bayescorr.data.labels import positions
+from bayescorr.data.pair_sets import Pairs
 from bayescorr.keywords import NamedPairs, Seed
-from bayescorr.posteriors.base import Pairs, Posterior
+from bayescorr.posteriors.base import Posterior
 from bayescorr.registry import as_fit, posterior_of
 
 MAX_PAIRS = 10_000
@@ -29,7 +30,7 @@ def pair_draws(
     random_seed : int
         The hierarchy draws a pair's effect when asked, given each draw of the parent.
     var_name : str, optional
-        Which prior, for the trace of a model that has several.
+        As in :func:`bayescorr.as_fit`.
 
     Returns
     -------

@@ -12,10 +12,10 @@ import pyarrow.csv
 import pyarrow.parquet
 import xarray as xr
 
+from bayescorr.data.pair_sets import Pairs
 from bayescorr.keywords import Cluster, FilePath, Rule
 from bayescorr.messages import require_choice
 from bayescorr.pairwise.blocks import Workers
-from bayescorr.posteriors.base import Pairs
 from bayescorr.posteriors.query import Query
 from bayescorr.registry import posterior_of
 from bayescorr.writing import staged_file
@@ -53,7 +53,7 @@ def write_edges(
     progressbar : bool
         Show the progress of long passes.
     var_name : str, optional
-        Which prior, for the trace of a model that has several.
+        As in :func:`bayescorr.as_fit`.
 
     Returns
     -------

@@ -33,7 +33,7 @@ def correlation_matrix(
     variables : names, optional
         A subset, in the order wanted.
     var_name : str, optional
-        Which prior, for the trace of a model that has several.
+        As in :func:`bayescorr.as_fit`.
 
     Returns
     -------
@@ -65,7 +65,7 @@ def covariance_matrix(
     fit, variables
         As in :func:`correlation_matrix`.
     var_name : str, optional
-        Which prior, for the trace of a model that has several.
+        As in :func:`bayescorr.as_fit`.
 
     Returns
     -------

@@ -64,7 +64,7 @@ def modules(
     random_seed : int
         Seeds those, and the Louvain method. Modules of correlations do not depend on it.
     var_name : str, optional
-        Which prior, for the trace of a model that has several.
+        As in :func:`bayescorr.as_fit`.
 
     Returns
     -------
@@ -99,14 +99,14 @@ def modules_of(
     require_share("merge_above", merge_above, "both")
     posterior, rng = query.posterior, np.random.default_rng(random_seed)
     names, has_rows = posterior.table.variables, len(posterior.table.samples) > 0
-    columns = unit_columns(posterior.marginal_scores.values()) if has_rows else None
-    if columns is None or not posterior.dense_network:
+    columns = unit_columns(posterior.observed.marginal_scores.values()) if has_rows else None
+    if columns is None or not query.dense_network:
         labellings = _communities(query, min_size or 2, rng)
     elif len(names) > MAX_VARIABLES:
         raise ValueError(f"modules takes up to {MAX_VARIABLES:,} variables, not {len(names):,}.")
     else:
         size = min_size or int(np.clip(np.sqrt(len(names)) / 3, 3, 20))
-        dof = columns.shape[1] - posterior.scores.lost - 2
+        dof = columns.shape[1] - posterior.observed.scores.lost - 2
         rules = Clustering(columns, dof, size, merge_above, np.sqrt(query.strength), signed)
         labellings = _clusters(rules, rng)
     labels = next(labellings)
@@ -196,7 +196,7 @@ def eigengenes(fit: xr.DataTree, modules: Modules, *, var_name: str | None = Non
     modules : DataFrame, Series or dict
         From :func:`modules`; or a label for each variable, or a list of variables for each label.
     var_name : str, optional
-        Which prior, for the trace of a model that has several.
+        As in :func:`bayescorr.as_fit`.
 
     Returns
     -------
@@ -216,11 +216,12 @@ def eigengenes(fit: xr.DataTree, modules: Modules, *, var_name: str | None = Non
 def eigengenes_of(posterior: Posterior, modules: Modules) -> pd.DataFrame:
     """:func:`eigengenes` for a posterior."""
     table = posterior.table
-    if table.stand_ins:
-        table.require_samples("An eigengene")
+    table.require_samples("An eigengene")
     labels = module_labels(modules, table.variables)
     found = {
-        label: eigengene(unit_columns(posterior.marginal_scores.subset(np.sort(members)).values()))
+        label: eigengene(
+            unit_columns(posterior.observed.marginal_scores.subset(np.sort(members)).values())
+        )
         for label, members in labels.groupby(labels, observed=True).groups.items()
     }
     scaled = pd.DataFrame(found, table.samples, dtype=float) * np.sqrt(len(table.samples) - 1)

@@ -14,10 +14,12 @@ from bayescorr.data.quantiles import Margin
 from bayescorr.data.table import Table
 from bayescorr.keywords import Data
 from bayescorr.messages import require_share
+from bayescorr.posteriors.base import HasGraph
 from bayescorr.registry import posterior_of
 
 MAX_VARIABLES = 5000
-MOST_DRAWS, DRAWN_VALUES = 100, 2e7
+# Fewer draws of the matrix than the first of these would predict worse than their mean.
+FEWEST_DRAWS, MOST_DRAWS, DRAWN_VALUES = 20, 100, 2e7
 # The mean on a column's own scale is taken over this many quantiles of the latent variable.
 QUANTILES = 32
 
@@ -49,7 +51,7 @@ def predict(
     ci_prob : float, optional
         Also return equal-tailed predictive intervals of this mass.
     var_name : str, optional
-        Which prior, for the trace of a model that has several.
+        As in :func:`bayescorr.as_fit`.
 
     Returns
     -------
@@ -74,7 +76,8 @@ def predict(
     posterior = posterior_of(fit, var_name)
     table, p = posterior.table, len(posterior.table.variables)
     table.require_samples("A prediction")
-    if table.rows_are != "samples" or table.marginals == "counts":
+    table.require_values("A prediction")
+    if table.rows_are != "samples":
         raise ValueError(f"A prediction needs a fit of the values themselves, not of {table}.")
     if p > MAX_VARIABLES:
         raise ValueError(f"predict takes up to {MAX_VARIABLES:,} variables, not {p:,}. Fit fewer.")
@@ -83,7 +86,12 @@ def predict(
     if not frame.columns.isin(table.variables).any():
         positions(frame.columns, table.variables)  # Names the first that is unknown.
     values = as_numbers(frame.reindex(columns=table.variables))
-    matrices = posterior.correlation_draws(int(np.clip(DRAWN_VALUES / p**2, 1, MOST_DRAWS)))
+    draws = posterior.fit["posterior"].sizes
+    count = int(min(DRAWN_VALUES / p**2, MOST_DRAWS, draws["chain"] * draws["draw"]))
+    if isinstance(posterior, HasGraph) and count >= FEWEST_DRAWS:
+        matrices = posterior.correlation_draws(count)
+    else:
+        matrices = posterior.correlation(np.arange(p))[None]
     if isinstance(given, pd.DataFrame):
         labels = dict(zip(frame.columns, given.columns, strict=True))
     else:

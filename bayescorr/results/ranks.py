@@ -11,7 +11,7 @@ from bayescorr.keywords import Seed
 from bayescorr.messages import require_count
 from bayescorr.pairwise.scores import Scores
 from bayescorr.registry import as_fit
-from bayescorr.storage import table_of
+from bayescorr.storage.groups import table_of
 
 
 def bagged_ranks(
@@ -52,6 +52,7 @@ def bagged_ranks(
     """
     table = table_of(as_fit(fit))
     table.require_samples("Bagging")
+    table.require_values("Bagging")
     (at,) = positions([seed], table.variables)
     require_count(1, repeats=repeats, size=size)
     if not 4 <= size <= len(table.samples):

@@ -7,7 +7,7 @@ from pathlib import Path
 import xarray as xr
 
 from bayescorr.keywords import FilePath
-from bayescorr.storage import current, is_fit
+from bayescorr.storage.opening import current, is_fit
 from bayescorr.writing import staged_file
 
 
@@ -55,7 +55,7 @@ def load(path: FilePath) -> xr.DataTree:
     with Path(path).expanduser().open("rb") as file:
         try:
             fit = xr.load_datatree(file, engine="h5netcdf")
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, KeyError, RuntimeError) as error:
             raise ValueError(f"{path} is not a saved fit, or it was cut short.") from error
     return current(fit) if is_fit(fit) else fit
 

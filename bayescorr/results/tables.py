@@ -33,7 +33,7 @@ def pairs(
     variables : names, optional
         List only the pairs among these. The q-values remain those of all pairs.
     var_name : str, optional
-        Which prior, for the trace of a model that has several.
+        As in :func:`bayescorr.as_fit`.
 
     Returns
     -------
@@ -82,7 +82,7 @@ def edges(
     client : distributed.Client, optional
         Runs the hierarchy's pass over all pairs on a Dask cluster.
     var_name : str, optional
-        Which prior, for the trace of a model that has several.
+        As in :func:`bayescorr.as_fit`.
 
     Returns
     -------
@@ -118,7 +118,7 @@ def neighbors(
     seed : str
         The variable, which is the ``source`` of every row.
     var_name : str, optional
-        Which prior, for the trace of a model that has several.
+        As in :func:`bayescorr.as_fit`.
 
     Returns
     -------
@@ -136,7 +136,7 @@ def neighbors(
     names = query.posterior.table.variables
     (at,) = positions([seed], names)
     source, target = np.full(len(names) - 1, at), np.delete(np.arange(len(names)), at)
-    known = query.posterior.has_pairs(source, target)
+    known = query.posterior.observed.contains(source, target)
     frame = query.frame(source[known], target[known])
     strength = query.posterior.strength
     return frame.sort_values(strength, key=abs, ascending=False, kind="stable", ignore_index=True)

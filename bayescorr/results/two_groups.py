@@ -11,10 +11,12 @@ from scipy import sparse
 
 from bayescorr.data.labels import positions
 from bayescorr.data.margins import normal_scores
+from bayescorr.data.pair_sets import Pairs
+from bayescorr.data.summaries import SummaryTable
 from bayescorr.data.table import Table
 from bayescorr.messages import listing
 from bayescorr.pairwise.scores import Scores, conditional_z
-from bayescorr.posteriors.base import Pairs, Posterior
+from bayescorr.posteriors.base import HasGraph, Posterior
 from bayescorr.registry import posterior_of
 
 type Contrast = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -40,13 +42,13 @@ class TwoGroups:
             )
         names = a.table.variables.intersection(b.table.variables, sort=False)
         at_a, at_b = (positions(names, x.table.variables) for x in (a, b))
-        if "counts" in (a.table.marginals, b.table.marginals):
-            raise ValueError('Fits with marginals="counts" cannot be compared in this way.')
-        if len(names) < 2 or not a.has_pairs(at_a[:1], at_a[-1:]).any():
+        for posterior in (a, b):
+            posterior.table.require_values("A comparison of groups")
+        if len(names) < 2 or not a.observed.contains(at_a[:1], at_a[-1:]).any():
             raise ValueError("The two fits have no pair of variables in common.")
         _refuse_shared_samples(a.table.columns(at_a), b.table.columns(at_b))
-        held = a.held_fixed()[at_a][:, at_a] + b.held_fixed()[at_b][:, at_b]
-        scores = a.scores.subset(at_a), b.scores.subset(at_b)
+        held = _neighbours(a)[at_a][:, at_a] + _neighbours(b)[at_b][:, at_b]
+        scores = a.observed.scores.subset(at_a), b.observed.scores.subset(at_b)
         return cls(names, scores, held, a.table.marginals == b.table.marginals)
 
     def among(self, columns: np.ndarray) -> tuple[Self, Pairs]:
@@ -58,12 +60,12 @@ class TwoGroups:
         part = replace(
             self, names=self.names[needed], scores=scores, held=self.held[needed][:, needed]
         )
-        fitted = scores[0].has_pairs(source, target)
+        fitted = scores[0].wanted.contains(source, target)
         return part, (source[fitted], target[fitted])
 
     def some_columns(self, most: int) -> np.ndarray:
         """A fixed choice among the variables, or all of them if they are few."""
-        blocks = np.split(np.arange(len(self.names)), [self.scores[0].first_block or 0])
+        blocks = self.scores[0].wanted.blocks(len(self.names))
         chosen = [np.random.default_rng(0).permutation(block)[:most] for block in blocks]
         return np.sort(np.concatenate(chosen))
 
@@ -88,15 +90,26 @@ class TwoGroups:
             yield replace(self, scores=(a, b)).contrast(pairs)
 
 
+def _neighbours(posterior: Posterior) -> sparse.csr_array:
+    shape = 2 * (len(posterior.table.variables),)
+    return (
+        posterior.neighbours()
+        if isinstance(posterior, HasGraph)
+        else sparse.csr_array(shape, dtype=bool)
+    )
+
+
 def _kind(posterior: Posterior) -> tuple:
     given = posterior.settings.get("given")
-    fixed = set(posterior.table.variables) if posterior.scores.sign < 0 else set(given or ())
+    fixed = (
+        set(posterior.table.variables) if posterior.observed.scores.sign < 0 else set(given or ())
+    )
     return type(posterior), posterior.strength, fixed
 
 
 def _refuse_shared_samples(a: Table, b: Table) -> None:
     """Labels can repeat by chance, and so can rows of a few ordinal items, but hardly both."""
-    if a.stand_ins or b.stand_ins:
+    if isinstance(a, SummaryTable) or isinstance(b, SummaryTable):
         return
     at = b.samples.get_indexer(a.samples)
     same = (at >= 0) & np.isclose(a.values, b.values[at], rtol=0, atol=0, equal_nan=True).all(

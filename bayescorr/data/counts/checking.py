@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bayescorr.data.checking import MAX_SAMPLES
 from bayescorr.data.counts.means import fit_means
 from bayescorr.data.counts.sparse import Counts, compact_counts
 from bayescorr.data.counts.table import CountTable
 from bayescorr.data.covariates import PROBED_COLUMNS, aligned, design_matrix
+from bayescorr.data.design import MAX_SAMPLES, Design
 from bayescorr.data.frames import anndata_values, as_frame, as_numbers
 from bayescorr.data.labels import as_labels, kept_apart, positions
 from bayescorr.data.samples import split_off
@@ -22,21 +22,19 @@ FEWEST_FOR_A_TOTAL = 8
 ROW_NUMBER = "(row number)"
 
 
-def check_counts(
-    data: Any, *, covariates: Any = None, depth: Any = None, layer: str | None = None
-) -> CountTable:
+def check_counts(data: Any, asked: Design) -> CountTable:
     """Check raw counts with cells in rows, and fit each gene's mean."""
-    frame, matrix, genes = _containers(data, layer)
+    frame, matrix, genes = _containers(data, asked.layer)
     if not MIN_SAMPLES <= len(frame) <= MAX_SAMPLES:
         raise ValueError(
             f"From {MIN_SAMPLES} to {MAX_SAMPLES:,} cells are needed, in rows; the table has "
             f"{len(frame):,}."
         )
-    obs, closed = getattr(data, "obs", None), depth is None
+    obs, closed = getattr(data, "obs", None), asked.depth is None
     if not closed:
-        frame, depth = _split_off_depth(frame, obs, depth)
+        frame, depth = _split_off_depth(frame, obs, asked.depth)
     frame = pd.concat([frame, pd.Series(range(len(frame)), frame.index, name=ROW_NUMBER)], axis=1)
-    frame, samples = split_off(frame, obs, covariates, None, None)
+    frame, samples = split_off(frame, obs, asked)
     rows, cells = frame.pop(ROW_NUMBER).to_numpy(), frame.index
     if matrix is None:
         matrix, genes = frame, frame.columns
@@ -71,16 +69,6 @@ def check_counts(
         coefficients=coefficients,
         dispersion=dispersion,
     )
-
-
-def refuse_with_counts(**given: bool) -> None:
-    """Refuse the keywords that were given, and have no meaning for counts."""
-    for name in (name for name, used in given.items() if used):
-        raise ValueError(
-            f'marginals="counts" cannot be combined with this {name}=. It fits the marginal '
-            "correlations of a complete table of independent cells. Batches and donors can go in "
-            "covariates=; for anything else, start from normalize_counts(data)."
-        )
 
 
 def _containers(data: Any, layer: str | None) -> tuple[pd.DataFrame, Any, pd.Index]:

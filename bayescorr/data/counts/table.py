@@ -23,11 +23,13 @@ class CountTable(Table):
     coefficients: np.ndarray
     dispersion: np.ndarray
 
+    kind = "counts"
+
     @property
     def complete(self) -> bool:
         return True
 
-    def require_samples(self, what: str) -> NoReturn:
+    def require_values(self, what: str) -> NoReturn:
         refuse(what)
 
     def shared_samples(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -63,7 +65,7 @@ class CountTable(Table):
             )
         starts = np.append(0, np.cumsum(sizes)).astype(cells.dtype)
         matrix = sparse.csc_array((counts, cells, starts), (len(facts["samples"]), len(sizes)))
-        facts["closed"] = bool(facts["closed"])
+        facts["closed"] = bool(stored.attrs["closed"])
         return cls(values=Counts(matrix), **facts)
 
     def to_dataset(self) -> xr.Dataset:

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import stats
 
 from bayescorr.data.counts.table import CountTable
-from bayescorr.data.format_1 import Format1Table
 from bayescorr.data.guards.dependence import probed_scores, serial_correlation, share_with_copies
+from bayescorr.data.summaries import SummaryTable
 from bayescorr.data.table import Table
 from bayescorr.messages import listing
 
@@ -22,10 +22,8 @@ def cautions(table: Table) -> list[str]:
         return _count_cautions(table)
     scores = probed_scores(table)
     found = [_dominant_factor(scores)]
-    if not table.stand_ins:
+    if not isinstance(table, SummaryTable):
         found += [_missingness(table), _dependence(scores)]
-    if isinstance(table, Format1Table) and len(table.terms) > 1:
-        found.append("Version 0.1 made this fit, and left covariates behind in ties. Fit again.")
     return [sentence for sentence in found if sentence]
 
 

@@ -27,7 +27,7 @@ def network_draws(function: PairFunction, rng: np.random.Generator) -> Iterator[
         )
     r, dof = scores.tile(slice(None), slice(None))
     at = np.arange(scores.size)
-    counted = scores.has_pairs(at[:, None], at) & (at[:, None] != at) & (np.asarray(dof) > 0)
+    counted = scores.wanted.contains(at[:, None], at) & (at[:, None] != at) & (np.asarray(dof) > 0)
     mean, low, high = (function.summarize(r, np.asarray(dof), LEVEL) * counted).astype(np.float32)
     slope, bend = np.array([high - low, high + low - 2 * mean]) / (
         2 * special.ndtri(0.5 + LEVEL / 2)

@@ -8,17 +8,62 @@ import xarray as xr
 from scipy import special
 
 from bayescorr.data.labels import as_labels, kept_apart
+from bayescorr.data.pair_sets import Pairs
+from bayescorr.data.summaries import SummaryTable
 from bayescorr.data.table import Table
 from bayescorr.pairwise.blocks import Workers
-from bayescorr.posteriors.base import Pairs, Posterior, interval_columns
+from bayescorr.posteriors.base import Posterior, interval_columns
 from bayescorr.posteriors.hierarchy.one_matrix import raised_spectrum
 from bayescorr.posteriors.hierarchy.parents import NormalParent
+from bayescorr.posteriors.observed import Observed
 from bayescorr.posteriors.pair_draws import DrawRanking, PairDraws, centrality_draws, summary
-from bayescorr.storage import stamp
+from bayescorr.storage.groups import assemble
 
 # The target of an estimate whose label does not name a pair, such as a study in a meta-analysis.
 NO_TARGET = "effect"
 LEAST_EIGENVALUE = 0.01
+
+
+def fit_of_trace(trace: xr.DataTree, name: str, record: dict[str, Any]) -> xr.DataTree:
+    """The fit behind a bare trace of ``normal_hierarchy``."""
+    labels = as_labels(trace["posterior"].to_dataset()["pair"].values)
+    ends = [label.split(" ~ ") for label in labels]
+    if any(len(set(x)) != 2 for x in ends) or len(set(map(frozenset, ends))) < len(ends):
+        ends = [[label, NO_TARGET] for label in kept_apart(labels)]
+    places, names = pd.factorize(np.ravel(ends))
+    listed = {"source": places[::2], "target": places[1::2]}
+    listed |= {"z": trace["observed_data"]["z"].values, "variance": record["variance"]}
+    groups = {group: trace[group].to_dataset() for group in ("posterior", "sample_stats")}
+    groups["listed"] = xr.Dataset({key: ("pair", x) for key, x in listed.items()})
+    table = SummaryTable.of(np.empty((0, len(names))), as_labels(names))
+    return assemble(groups, table, model="listed", own_priors=True)
+
+
+class ListedPairs(Observed):
+    """The estimates that the user gave."""
+
+    def __init__(self, table: Table, listed: xr.Dataset) -> None:
+        super().__init__(table)
+        self.listed, self.ends = listed, (listed["source"].values, listed["target"].values)
+        self.index = pd.MultiIndex.from_arrays(np.sort(self.ends, axis=0))
+
+    def contains(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+        return self._places(source, target) >= 0
+
+    def some_pairs(self, most: int) -> Pairs:
+        return self.ends[0][:most], self.ends[1][:most]
+
+    def pairs(self, source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        at = self._places(source, target)
+        return np.tanh(self.listed["z"].values[at]), 1 / self.listed["variance"].values[at]
+
+    marginal = pairs
+
+    def sample_sizes(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+        return np.rint(self.pairs(source, target)[1] + 3).astype(int)
+
+    def _places(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+        return self.index.get_indexer(pd.MultiIndex.from_arrays(np.sort([source, target], axis=0)))
 
 
 class ListedPosterior(Posterior):
@@ -28,42 +73,13 @@ class ListedPosterior(Posterior):
 
     def __init__(self, fit: xr.DataTree, workers: Workers = Workers()) -> None:
         super().__init__(fit, workers)
-        draws, self.listed = fit["posterior"].to_dataset(), fit["listed"].to_dataset()
-        self.ends = self.listed["source"].values, self.listed["target"].values
+        draws = fit["posterior"].to_dataset()
+        self.observed = listed = ListedPairs(self.table, fit["listed"].to_dataset())
         self.parent, effects = NormalParent(draws), np.tanh(draws["Gamma"].values)
         draw, pair = np.divmod(np.arange(effects.size), effects.shape[-1])
-        ends, size = (self.ends[0][pair], self.ends[1][pair]), len(self.table.variables)
+        ends, size = (listed.ends[0][pair], listed.ends[1][pair]), len(self.table.variables)
         self.effects = PairDraws.of(ends, draw, effects.ravel(), size, effects.shape[:2])
         self.pair_count = effects.shape[-1]
-
-    @staticmethod
-    def fit_of(trace: xr.DataTree, name: str, record: dict[str, Any]) -> xr.DataTree:
-        labels = as_labels(trace["posterior"].to_dataset()["pair"].values)
-        ends = [label.split(" ~ ") for label in labels]
-        if any(len(set(x)) != 2 for x in ends) or len(set(map(frozenset, ends))) < len(ends):
-            ends = [[label, NO_TARGET] for label in kept_apart(labels)]
-        places, names = pd.factorize(np.ravel(ends))
-        listed = {"source": places[::2], "target": places[1::2]}
-        listed |= {"z": trace["observed_data"]["z"].values, "variance": record["variance"]}
-        groups = {group: trace[group].to_dataset() for group in ("posterior", "sample_stats")}
-        groups["listed"] = xr.Dataset({key: ("pair", x) for key, x in listed.items()})
-        table = Table.of_stand_ins(np.empty((0, len(names))), as_labels(names))
-        return stamp(xr.DataTree.from_dict(groups), table, model="listed", own_priors=True)
-
-    def has_pairs(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-        return self.effects.share_of(source, target) > 0
-
-    def some_pairs(self, most: int) -> Pairs:
-        return self.ends[0][:most], self.ends[1][:most]
-
-    def observed(self, source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        at = np.argsort(self.effects.rows(*self.ends))[self.effects.rows(source, target)]
-        return np.tanh(self.listed["z"].values[at]), 1 / self.listed["variance"].values[at]
-
-    sample_correlations = observed
-
-    def sample_sizes(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-        return np.rint(self.observed(source, target)[1] + 3).astype(int)
 
     def ranking(self, min_strength: float) -> DrawRanking:
         return DrawRanking(self.effects, self.pair_count, min_strength)
@@ -103,5 +119,5 @@ class ListedPosterior(Posterior):
     def replicated_z(
         self, source: np.ndarray, target: np.ndarray, rng: np.random.Generator, count: int
     ) -> np.ndarray:
-        draws = self.parent.draw_z(rng, self.observed(source, target)[1])
+        draws = self.parent.draw_z(rng, self.observed.pairs(source, target)[1])
         return draws[np.linspace(0, len(draws) - 1, count).astype(int)]

@@ -8,12 +8,13 @@ from scipy import special
 
 from bayescorr.data.table import Table
 from bayescorr.pairwise.kernels.cells import CELLS, HALF
-from bayescorr.pairwise.kinds import scores_of
 from bayescorr.pairwise.mixture import Components
 from bayescorr.pairwise.scores import Scores, fisher_z
 from bayescorr.pairwise.summary import PairSummary
-from bayescorr.posteriors.base import batch_means
 from bayescorr.posteriors.hierarchy.parents import MixtureParent, NormalParent, Parent
+from bayescorr.posteriors.ranking import batch_means
+from bayescorr.storage.groups import stored_scores
+from bayescorr.storage.opening import scores_of
 
 # The shares of pairs that a fit shows ArviZ are those beyond this.
 SHOWN_STRENGTH = 0.3
@@ -40,6 +41,7 @@ def parent_groups(
         "tail_inflation": sharing.tail_inflation,
     }
     groups, dims = {"pair_counts": xr.Dataset(counts, {"cell": cells})}, ("chain", "draw")
+    groups["scores"] = stored_scores(summary.scores, summary.table.variables)
     if "beta" in draws:
         weights, mean, sd = 1.0, draws["alpha"].values[..., None], draws["beta"].values[..., None]
     else:
@@ -68,11 +70,12 @@ def parent_groups(
 class PairFunction:
     """The posterior of any pair, for the measure whose groups in a fit have this prefix."""
 
-    def __init__(self, fit: xr.DataTree, prefix: str, table: Table, measure: str) -> None:
+    def __init__(self, fit: xr.DataTree, prefix: str, table: Table) -> None:
         draws, counts = (fit[prefix + name].to_dataset() for name in ("posterior", "pair_counts"))
         if "logits" in draws:
             draws = draws.merge(fit[f"{prefix}shared_error"].to_dataset())
-        self.draws, self.stored, self.table, self.measure = draws, counts, table, measure
+        self.draws, self.stored, self.table = draws, counts, table
+        self._stored_scores = fit[f"{prefix}scores"].to_dataset()
         self.cells, self.counts = counts["cell"].values, counts["pairs"].values
         self.levels = counts["dof"].values
         self._summaries: dict[tuple[int, float], tuple[np.ndarray, np.ndarray]] = {}
@@ -80,13 +83,13 @@ class PairFunction:
     @cached_property
     def scores(self) -> Scores:
         """The standardised columns."""
-        return scores_of(self.table, self.measure)
+        return scores_of(self._stored_scores, self.table)
 
     @cached_property
     def parent(self) -> Parent:
         """The parent, on as many draws as its uncertainty calls for and memory allows."""
         wanted = np.clip(1e6 / self.counts.sum(), 200, 4000) if "beta" in self.draws else 1000
-        if self.table.marginals == "counts":  # Each of their many levels needs its own table.
+        if not self.scores.measure_variables:  # Each of the many levels of counts needs a table.
             wanted = min(wanted, 400)
         affordable = 60_000 / np.sqrt(self.levels[-1] + 3)
         total = self.draws.sizes["chain"] * self.draws.sizes["draw"]

@@ -9,17 +9,17 @@ import pymc as pm
 import xarray as xr
 from scipy import special
 
-from bayescorr.data.checking import table_given
-from bayescorr.distributions.records import recorded_table
+from bayescorr.data.labels import as_labels
+from bayescorr.data.table import Table
 from bayescorr.exact.quadrature import ExactHierarchy
-from bayescorr.models.hierarchy import parent_model
+from bayescorr.models.hierarchy import HierarchyPrior, parent_model
 from bayescorr.pairwise.blocks import Workers
 from bayescorr.pairwise.kernels.cells import HALF
-from bayescorr.pairwise.kinds import scores_of
 from bayescorr.pairwise.scores import Scores, fisher_z
-from bayescorr.pairwise.summary import PairSummary, summarize_pairs
+from bayescorr.pairwise.summary import PairSummary
 from bayescorr.posteriors.base import (
     CENTRALITIES,
+    NO_EXACT_POSTERIOR,
     ExactRow,
     Posterior,
     interval_columns,
@@ -29,45 +29,77 @@ from bayescorr.posteriors.hierarchy.centralities import network_draws, predictab
 from bayescorr.posteriors.hierarchy.one_matrix import one_matrix
 from bayescorr.posteriors.hierarchy.pair_function import PairFunction, parent_groups
 from bayescorr.posteriors.hierarchy.ranking import CellRanking
-from bayescorr.storage import stamp, table_of, with_groups
+from bayescorr.posteriors.observed import Observed
+from bayescorr.storage.groups import assemble, settings_of, table_of
+from bayescorr.storage.older_formats import built_from
 
 PREDICTED_PAIRS = 5_000
 EXACT_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 
-class HierarchyPosterior(Posterior):
+class ScoredPairs(Observed):
+    """The scores that a fit of the hierarchy holds."""
+
+    def __init__(self, table: Table, functions: dict[str, PairFunction]) -> None:
+        super().__init__(table)
+        self.functions = functions
+
+    @cached_property
+    def marginal_scores(self) -> Scores:
+        marginal = self.functions.get("correlation")
+        return marginal.scores if marginal else super().marginal_scores
+
+    @cached_property
+    def scores(self) -> Scores:
+        return (
+            self.functions["partial"].scores
+            if "partial" in self.functions
+            else self.marginal_scores
+        )
+
+    def has_data(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+        return self.pairs(source, target)[1] > 0
+
+
+def fit_of_trace(trace: xr.DataTree, name: str, record: dict[str, Any]) -> xr.DataTree:
+    """The fit behind a bare trace of ``hierarchy_model``."""
+    built = built_from(trace, name)
+    assert built is not None
+    table, settings = built
+    summary, *_ = HierarchyPrior.of(settings).summaries(table)
+    groups = parent_groups(trace["posterior"].to_dataset(), summary, np.random.default_rng(0))
+    groups["sample_stats"] = trace["sample_stats"].to_dataset()
+    return assemble(groups, table, model="hierarchy", own_priors=True, **settings)
+
+
+def networks(fit: xr.DataTree) -> list[str]:
     """A fit of partial correlations also holds the marginal ones, in groups named ``marginal_``."""
+    return [settings_of(fit)["measure"]] + ["marginal"] * ("marginal_posterior" in fit.children)
+
+
+class HierarchyPosterior(Posterior):
+    """Each pair's posterior follows from its own score and the draws of the parent."""
 
     title = "Hierarchy"
 
     def __init__(self, fit: xr.DataTree, workers: Workers = Workers()) -> None:
         super().__init__(fit, workers)
-        self.strength = "partial" if self.settings["measure"] == "partial" else "correlation"
-        adjusted, measure = self.table, self.settings["measure"]
         if self.settings["given"] is not None:
-            adjusted, measure = table_given(self.table, self.settings["given"]), "marginal"
-            self.table = self.table.columns(self.table.variables.isin(adjusted.variables))
-        self.function = PairFunction(fit, "", adjusted, measure)
-        self.functions = {self.strength: self.function}
-        if "marginal_posterior" in fit.children:
-            marginal = PairFunction(fit, "marginal_", self.table, "marginal")
-            self.functions = {"correlation": marginal} | self.functions
+            scored = as_labels(fit["scores"].to_dataset()["feature"].values)
+            self.table = self.table.columns(self.table.variables.isin(scored))
+        self.prefixes = {"correlation": "marginal_"} if len(networks(fit)) > 1 else {}
+        if (self.network or self.settings["measure"]) == "partial":
+            self.prefixes["partial"] = ""
+        self.prefixes = self.prefixes or {"correlation": ""}
+        self.functions = {k: PairFunction(fit, x, self.table) for k, x in self.prefixes.items()}
+        *_, (self.strength, self.function) = self.functions.items()
         self.pair_count = self.table.pair_count
+        self.observed = ScoredPairs(self.table, self.functions)
         if self.function.counts.sum() != self.pair_count:
             raise ValueError(
                 "The fit's pairs no longer match its table. Select only chains and draws from a "
                 "fit, and choose variables with variables=[...]."
             )
-
-    @staticmethod
-    def fit_of(trace: xr.DataTree, name: str, record: dict[str, Any]) -> xr.DataTree:
-        built = recorded_table(trace, name)
-        assert built is not None
-        table, settings = built
-        *_, summary = summarize_pairs(table, settings["measure"], settings["given"]).values()
-        groups = parent_groups(trace["posterior"].to_dataset(), summary, np.random.default_rng(0))
-        fit = xr.DataTree.from_dict(groups | {"sample_stats": trace["sample_stats"].to_dataset()})
-        return stamp(fit, table, model="hierarchy", own_priors=True, **settings)
 
     def ranking(self, min_strength: float) -> CellRanking:
         return CellRanking(self.function, min_strength, self.workers)
@@ -97,7 +129,7 @@ class HierarchyPosterior(Posterior):
     def correlation(self, columns: np.ndarray) -> np.ndarray:
         if "correlation" not in self.functions:
             raise ValueError("This trace holds only partial correlations. Use fit_hierarchy.")
-        if self.table.first_block:
+        if not self.table.pairs.whole:
             raise ValueError("A fit with against= has no pairs within either table, and no matrix.")
         return one_matrix(self.functions["correlation"], columns)
 
@@ -110,21 +142,17 @@ class HierarchyPosterior(Posterior):
             for x in network_draws(self.function, rng)
         ]
         found = dict(zip(CENTRALITIES, np.transpose(sums, (1, 2, 0)), strict=True))
-        if self.table.first_block:
+        if not self.table.pairs.whole:
             return found
-        matrix, dof = self.correlation(np.arange(len(apart))), self.marginal_scores.levels[-1]
+        matrix, dof = (
+            self.correlation(np.arange(len(apart))),
+            self.observed.marginal_scores.levels[-1],
+        )
         return found | {"predictability": predictability_draws(matrix, dof, 1000, rng)}
-
-    @property
-    def dense_network(self) -> bool:
-        return self.strength == "correlation" and not self.table.first_block
-
-    def has_pairs(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-        return self.scores.has_pairs(source, target)
 
     def monitored(self) -> xr.Dataset:
         draws = self.function.draws
-        lp = self.fit["sample_stats"]["lp"]
+        lp = self.fit[f"{self.prefixes[self.strength]}sample_stats"]["lp"]
         if "beta" in draws:
             return draws[["alpha", "beta"]].assign(lp=lp)
         stored = self.function.stored
@@ -139,18 +167,7 @@ class HierarchyPosterior(Posterior):
         draws = self.function.draws
         chosen = np.linspace(0, draws.sizes["draw"] - 1, -(-count // draws.sizes["chain"]))
         parent = self.function.parent_of(draws.isel(draw=chosen.astype(int)))
-        return parent.draw_z(rng, self.scores.pairs(source, target)[1])[:count]
-
-    @cached_property
-    def scores(self) -> Scores:
-        return self.function.scores
-
-    def has_data(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-        return self.observed(source, target)[1] > 0
-
-    @cached_property
-    def marginal_scores(self) -> Scores:
-        return self.scores if self.strength == "correlation" else scores_of(self.table)
+        return parent.draw_z(rng, self.observed.pairs(source, target)[1])[:count]
 
     def prior_probability(
         self, source: np.ndarray, target: np.ndarray, min_strength: float | None
@@ -163,8 +180,8 @@ class HierarchyPosterior(Posterior):
         return [{"parent": "normal" if self.settings["parent"] == "mixture" else "mixture"}]
 
     def replicates(self, rng: np.random.Generator) -> tuple[xr.DataArray, np.ndarray]:
-        source, target = self.some_pairs(PREDICTED_PAIRS)
-        r, dof = self.observed(source, target)
+        source, target = self.observed.some_pairs(PREDICTED_PAIRS)
+        r, dof = self.observed.pairs(source, target)
         observed = xr.DataArray(
             fisher_z(r), {"pair": self.table.pair_labels(source, target)}, name="z"
         )
@@ -178,11 +195,12 @@ class HierarchyPosterior(Posterior):
         model = parent_model(summary, self.settings["parent"], **priors)
         names = [rv.name for rv in model.free_RVs]
         draws = pm.sample_prior_predictive(count, model, names, rng)["prior"].to_dataset()
-        return with_groups(self.fit, **parent_groups(draws, summary, rng))
+        settings = self.settings | {"measure": self.network or self.settings["measure"]}
+        return assemble(parent_groups(draws, summary, rng), table_of(self.fit), **settings)
 
     def exact_rows(self, source: np.ndarray, target: np.ndarray) -> Iterator[ExactRow]:
         if self.settings["parent"] != "normal" or self.settings["own_priors"]:
-            yield from super().exact_rows(source, target)
+            raise ValueError(NO_EXACT_POSTERIOR)
         exact, draws = ExactHierarchy(self._summary().groups), self.function.draws
         quantities = {
             "alpha": (draws["alpha"].values, exact.alpha_cdf),
@@ -191,7 +209,7 @@ class HierarchyPosterior(Posterior):
         effects = self.draws(source, target, np.random.default_rng(0))[self.strength]
         effects, (r, dof) = (
             np.arctanh(effects.clip(-1 + 1e-16, 1 - 1e-16)),
-            self.observed(source, target),
+            self.observed.pairs(source, target),
         )
         for at, label in enumerate(self.table.pair_labels(source, target)):
             cdf = partial(
@@ -204,5 +222,4 @@ class HierarchyPosterior(Posterior):
                 yield f"P({name} < {cut:.6g})", values < cut, level, 0.0
 
     def _summary(self) -> PairSummary:
-        measure, given = self.settings["measure"], self.settings["given"]
-        return summarize_pairs(table_of(self.fit), measure, given)[self.strength]
+        return PairSummary(self.table, self.function.scores)

@@ -5,11 +5,12 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from bayescorr.data.pair_sets import Pairs
 from bayescorr.pairwise import blocks
 from bayescorr.pairwise.kernels.cells import CELLS, HALF
 from bayescorr.pairwise.scores import Scores
-from bayescorr.posteriors.base import Pairs, Ranking
 from bayescorr.posteriors.hierarchy.pair_function import PairFunction
+from bayescorr.posteriors.ranking import Ranking
 
 
 class CellRanking(Ranking):

@@ -15,31 +15,34 @@ from bayescorr.exact.precision import exact_precision
 from bayescorr.pairwise.blocks import Workers
 from bayescorr.pairwise.density import draw_z
 from bayescorr.pairwise.scores import conditional_z, fisher_z
-from bayescorr.posteriors.base import ExactRow, Posterior, Ranking, interval_columns
+from bayescorr.posteriors.base import NO_EXACT_POSTERIOR, ExactRow, Posterior, interval_columns
 from bayescorr.posteriors.pair_draws import DrawRanking, PairDraws, centrality_draws, summary
-from bayescorr.posteriors.selection import prior, rows, traces
-from bayescorr.posteriors.selection.matrices import FactorDraws, PrecisionDraws
-from bayescorr.storage import with_groups
+from bayescorr.posteriors.query import Query
+from bayescorr.posteriors.ranking import Ranking
+from bayescorr.posteriors.selection import prior, rows
+from bayescorr.posteriors.selection.matrices import CholeskyDraws, PrecisionDraws
+from bayescorr.storage.groups import settings_of, with_groups
 
 CHUNK_VALUES = 20_000_000
 SHOWN_PAIRS = 10
-# Fewer draws than this would predict worse than their posterior mean.
-FEWEST_MATRICES = 20
 # A pair that is linked in this share of the draws is held fixed in its neighbours' partials.
 OFTEN = 0.2
+
+
+def networks(fit: xr.DataTree) -> list[str]:
+    """The one network goes by the name of its matrix."""
+    return [settings_of(fit).get("zeros", "L")]
 
 
 class SelectionPosterior(Posterior):
     """For both selection priors, and the baseline without links."""
 
     title, strength = "Selection", "partial"
-    fit_of = staticmethod(traces.fit_of)
 
     def __init__(self, fit: xr.DataTree, workers: Workers = Workers()) -> None:
         super().__init__(fit, workers)
         self.zeros = self.settings.get("zeros", "L")
-        self.standardized = self.settings.get("scale") == "unit"
-        kind = PrecisionDraws if self.zeros == "W" else FactorDraws
+        kind = PrecisionDraws if self.zeros == "W" else CholeskyDraws
         self.matrices = kind(fit["matrix"].to_dataset(), len(self.table.variables))
 
     def ranking(self, min_strength: float) -> DrawRanking:
@@ -48,8 +51,8 @@ class SelectionPosterior(Posterior):
     def dependence(self) -> Ranking | None:
         return DrawRanking(self._partials_with_data, self.pair_count, None)
 
-    def watched(self, ranking: Ranking) -> list[Ranking | None]:
-        return [ranking, self.dependence() if self.zeros == "W" else None]
+    def watched(self) -> list[Ranking]:
+        return [DrawRanking(self._partials_with_data, self.pair_count, None)] * (self.zeros == "W")
 
     def estimates(
         self, source: np.ndarray, target: np.ndarray, ci_prob: float
@@ -85,10 +88,8 @@ class SelectionPosterior(Posterior):
     def correlation(self, columns: np.ndarray) -> np.ndarray:
         return self.matrices.mean_correlation(columns)
 
-    def correlation_draws(self, most: int) -> np.ndarray:
-        chosen = np.unique(np.linspace(0, len(self.matrices) - 1, most).astype(int))
-        if len(chosen) < FEWEST_MATRICES:
-            return super().correlation_draws(most)
+    def correlation_draws(self, count: int) -> np.ndarray:
+        chosen = np.unique(np.linspace(0, len(self.matrices) - 1, count).astype(int))
         return correlation(np.array([self.matrices[draw].toarray() for draw in chosen]))
 
     def centralities(
@@ -101,19 +102,14 @@ class SelectionPosterior(Posterior):
         found = {**self.fit["sample_stats"].data_vars, **self.fit["posterior"].data_vars}
         return xr.Dataset({name: found[name] for name in ("psi", "links", "lp") if name in found})
 
-    def more_draws(self, length: int) -> str:
-        if self.settings["own_priors"]:
-            return super().more_draws(length)
-        return f"fit = bayescorr.extend(fit, {3 * length})"
-
     def replicated_z(
         self, source: np.ndarray, target: np.ndarray, rng: np.random.Generator, count: int
     ) -> np.ndarray:
         chosen = np.linspace(0, len(self.matrices) - 1, count).astype(int)
         rho = self.matrices.correlations(source, target)[:, chosen].T.astype(float)
-        return draw_z(rng, fisher_z(rho), self.observed(source, target)[1] + 3)
+        return draw_z(rng, fisher_z(rho), self.observed.pairs(source, target)[1] + 3)
 
-    def held_fixed(self) -> sparse.csr_array:
+    def neighbours(self) -> sparse.csr_array:
         p, partials = self.matrices.size, self.matrices.partials
         often = partials.keys[partials.shares[:-1] > OFTEN]
         upper = sparse.csr_array((np.ones(len(often), bool), np.divmod(often, p)), (p, p))
@@ -134,8 +130,8 @@ class SelectionPosterior(Posterior):
     ) -> np.ndarray:
         """From Jeffreys' approximation to his Bayes factor, given both ends' neighbours."""
         if not len(self.table.samples):
-            return super().approximate_log_odds(source, target, min_strength)
-        z, dof = conditional_z(self.scores, self.held_fixed(), source, target)
+            return np.full(len(source), np.nan)
+        z, dof = conditional_z(self.observed.scores, self.neighbours(), source, target)
         eta = self.settings["eta"]
         log_factor = np.log(2 * np.pi / (dof + 2.5)) / 2 - special.betaln(0.5, eta)
         log_factor += (dof + 1 - 2 * eta) * np.log(np.cosh(z))
@@ -164,13 +160,13 @@ class SelectionPosterior(Posterior):
         table, settings = self.table, self.settings
         plain = table.complete and table.marginals == "normal" and not settings["own_priors"]
         if not plain or "zeros" not in settings or (self.zeros == "L" and settings["named"]):
-            yield from super().exact_rows(source, target)
+            raise ValueError(NO_EXACT_POSTERIOR)
         enumerate_graphs = (
             partial(exact_precision, prior_edges=settings["named"])
             if self.zeros == "W"
             else partial(exact_selection, order=settings["order"], scale=settings["scale"])
         )
-        design = None if self.standardized else table.design
+        design = None if settings["scale"] == "unit" else table.design
         exact = enumerate_graphs(
             table.values, design=design, eta=settings["eta"], psi=settings["psi"]
         )
@@ -182,10 +178,10 @@ class SelectionPosterior(Posterior):
             for name in ("p_link", "correlation", "partial"):
                 yield f"{name}[{label}]", draws[name][..., at], row[name], row[f"{name}_error"]
 
-    def finished(self) -> xr.DataTree:
+    def with_summaries(self) -> xr.DataTree:
         """The fit with what ArviZ can show of the network, and with its log likelihood."""
         partials, draws = self.matrices.partials, self.fit["posterior"].to_dataset()
-        shown = self.ranking(self.default_strength).members(0, SHOWN_PAIRS)
+        shown = Query(self).ranking.members(0, SHOWN_PAIRS)
         strongest = partials.dense(*shown).T.reshape(*partials.shape, -1)
         network = xr.Dataset(
             {
@@ -207,7 +203,7 @@ class SelectionPosterior(Posterior):
     @cached_property
     def _partials_with_data(self) -> PairDraws:
         partials = self.matrices.partials
-        if (known := self.has_data(*partials.by_pair()[1].T)).all():
+        if (known := self.observed.has_data(*partials.by_pair()[1].T)).all():
             return partials
         return partials.where(sparse.diags_array(np.append(known, 0.0)) @ partials.values)
 
@@ -232,9 +228,6 @@ class LkjPosterior(SelectionPosterior):
 
     def dependence(self) -> None:
         return None
-
-    def more_draws(self, length: int) -> str:
-        return Posterior.more_draws(self, length)
 
     def prior_probability(
         self, source: np.ndarray, target: np.ndarray, min_strength: float | None

@@ -8,13 +8,13 @@ import xarray as xr
 from pymc.distributions.shape_utils import change_dist_size
 from scipy import special
 
-from bayescorr.distributions.assignment import register_prior
 from bayescorr.distributions.matrices import partial_correlation
 from bayescorr.distributions.prior_draws import draw_factor
 from bayescorr.models.selection import prior_matrix
+from bayescorr.models.selection_prior import SelectionPrior
 from bayescorr.posteriors.base import require_priors
-from bayescorr.posteriors.selection.traces import scale_free
-from bayescorr.storage import settings_of, table_of, with_groups
+from bayescorr.posteriors.selection.assembly import DIMS, matrix_fit, scale_free
+from bayescorr.storage.groups import settings_of, table_of
 
 MAX_PRIOR_VARIABLES = 200
 SIMULATED_VARIABLES = 40
@@ -68,17 +68,15 @@ def prior_fit(
         raise ValueError(f"Prior draws are for selection on up to {MAX_PRIOR_VARIABLES} variables.")
     flat = [name for name in ("mu", "sigma") if name in fit["posterior"]]
     require_priors(priors, flat + ["psi"] * settings["own_priors"])
-    zeros, shape = settings["zeros"], {x: settings[x] for x in ("eta", "order", "named")}
+    prior = SelectionPrior.of(settings | {x: priors[x] for x in ["psi"] if x in priors})
     with pm.Model(coords=table.coords) as model:
-        psi = register_prior(model, priors["psi"], "psi") if "psi" in priors else settings["psi"]
         # Any proper prior will do for the scales of W, which are divided out.
-        proper: dict[str, Any] = {"scale_spread": 1.0} if zeros == "W" else {}
-        prior_matrix(zeros, len(table.variables), psi, **shape | proper)
+        proper: dict[str, Any] = {"scale_spread": 1.0} if prior.zeros == "W" else {}
+        prior_matrix(prior, len(table.variables), **proper)
         for name in flat:
-            dims = ("term", "feature") if name == "mu" else ("feature",)
+            dims = DIMS[name]
             sizes = [len(table.coords[dim]) for dim in dims]
             model.register_rv(change_dist_size(priors[name], sizes), name, dims=dims)
     draws = pm.sample_prior_predictive(count, model, random_seed=rng)["prior"].to_dataset()
-    matrices = scale_free(draws[zeros].values, zeros)[0]
-    draws = draws.drop_dims(draws[zeros].dims[2:])
-    return with_groups(fit, posterior=draws, matrix=matrices)
+    matrices = scale_free(draws[settings["zeros"]].values, settings["zeros"])[0]
+    return matrix_fit(table, settings, draws.drop_vars(settings["zeros"]), {}, matrices)

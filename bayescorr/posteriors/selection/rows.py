@@ -6,13 +6,11 @@ import numpy as np
 import xarray as xr
 
 from bayescorr.data.covariates import coefficients
+from bayescorr.data.summaries import SummaryTable
 from bayescorr.data.table import Table
 from bayescorr.messages import require_memory
-from bayescorr.posteriors.selection.matrices import FactorDraws
-from bayescorr.samplers.selection.cholesky.kernels.factor_draws import (
-    missing_cell_terms,
-    row_log_densities,
-)
+from bayescorr.posteriors.selection.kernels.roots import missing_cell_terms, row_log_densities
+from bayescorr.posteriors.selection.matrices import PrecisionDraws
 
 # Beyond this many operations, the pointwise log likelihood would cost more than the fit.
 MAX_LOG_LIKELIHOOD_WORK = 2e9
@@ -31,13 +29,13 @@ def means_and_sds(draws: xr.Dataset, table: Table) -> Iterator[tuple[np.ndarray,
     return (((slopes.T @ table.design.T).T, sd) for slopes, sd in zip(mu, sigma, strict=True))
 
 
-def log_likelihood(draws: xr.Dataset, table: Table, matrices: FactorDraws) -> xr.Dataset | None:
+def log_likelihood(draws: xr.Dataset, table: Table, matrices: PrecisionDraws) -> xr.Dataset | None:
     """The log density of each sample's observed cells for each draw, if it is to be had."""
     gaps, p = np.isnan(table.values).sum(axis=1), len(table.variables)
     work = table.values.size + ((gaps**3 + gaps * p).sum() + gaps.any() * p**3 / 10) / 20
     if (
         table.marginals != "normal"
-        or table.stand_ins
+        or isinstance(table, SummaryTable)
         or work * len(matrices) > MAX_LOG_LIKELIHOOD_WORK
     ):
         return None
@@ -53,7 +51,7 @@ def log_likelihood(draws: xr.Dataset, table: Table, matrices: FactorDraws) -> xr
 
 
 def replicated_tables(
-    fit: xr.DataTree, table: Table, matrices: FactorDraws, rng: np.random.Generator
+    fit: xr.DataTree, table: Table, matrices: PrecisionDraws, rng: np.random.Generator
 ) -> tuple[xr.DataArray, np.ndarray]:
     """The table, and a replicate of it from each draw."""
     table.require_samples("A replicated table")

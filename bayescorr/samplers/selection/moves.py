@@ -2,11 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from pymc.blocking import PointType
-from scipy import sparse
 
 from bayescorr.samplers.selection.prior import PriorInModel
 
@@ -49,13 +48,10 @@ class Moves(ABC):
         The tries and the successes of each kind.
     work : float
         The work of the last :meth:`advance`, in about microseconds.
-    lesson
-        What improves the proposals, if anything has been learned.
     """
 
     names: tuple[str, ...]
     work: float
-    lesson: Any = None
 
     def __init__(self, prior: PriorInModel) -> None:
         self.prior, self.tally = prior, np.zeros((len(self.names), 2), np.int64)
@@ -63,10 +59,6 @@ class Moves(ABC):
     @abstractmethod
     def start(self, rng: np.random.Generator, point: PointType, sums: Sums) -> None:
         """Begin a chain, from a random graph unless the point holds a start of its own."""
-
-    def study(self, links: sparse.csr_array, pairs: np.ndarray) -> Any:
-        """A :attr:`lesson` from all chains' earlier links, as pair x draw, and the pairs' ends."""
-        return None
 
     @abstractmethod
     def advance(

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from pymc.blocking import PointType
-from scipy import sparse
 
 from bayescorr.numerics.sparse_roots import (
     Elimination,
@@ -13,7 +12,6 @@ from bayescorr.numerics.sparse_roots import (
     sparse_root,
 )
 from bayescorr.samplers.selection.moves import Moves, SingularError, Sums, annealing
-from bayescorr.samplers.selection.precision.groups import edge_groups
 from bayescorr.samplers.selection.precision.kernels.column import Regression
 from bayescorr.samplers.selection.precision.kernels.state import (
     State,
@@ -34,6 +32,8 @@ class PrecisionMoves(Moves):
     """Column and block moves. W and its inverse are kept between draws, in the sums' units."""
 
     names = MOVES
+    # Edges to flip together, which ``edge_groups`` finds in earlier draws.
+    edge_groups = np.empty((0, 1, 2), np.int64)
 
     def __init__(self, prior: PriorInModel) -> None:
         super().__init__(prior)
@@ -60,9 +60,6 @@ class PrecisionMoves(Moves):
             self.plan.degree[:] = self.state.degree
         self.plan.observe(self.state)
 
-    def study(self, links: sparse.csr_array, pairs: np.ndarray) -> np.ndarray:
-        return edge_groups(links, pairs)
-
     def advance(
         self,
         rng: np.random.Generator,
@@ -79,8 +76,8 @@ class PrecisionMoves(Moves):
         if tuning and self.rounds % ROUNDS_BETWEEN_PLANS == 0:
             self.plan.observe(self.state)
             self.planned = None
-        if self.lesson is not None:
-            self.plan.groups, self.lesson, self.planned = self.lesson, None, None
+        if self.plan.groups is not self.edge_groups:
+            self.plan.groups, self.planned = self.edge_groups, None
         if self.planned != effort:
             self.planned = effort
             self.schedule, self.work = self.plan.schedule(sums.dof, effort, least_work)

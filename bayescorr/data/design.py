@@ -1,0 +1,66 @@
+"""The keywords that describe a table and its samples, and which of them go together."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayescorr.data.table import MIN_SAMPLES
+from bayescorr.keywords import BySample, Data, Keywords, Level, Marginals, Names
+from bayescorr.messages import require_choice, require_count
+
+MAX_SAMPLES = 1_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design(Keywords):
+    """:func:`bayescorr.fit_hierarchy` and :func:`bayescorr.fit_selection` describe each field."""
+
+    marginals: Marginals | Literal["counts"] = "auto"
+    covariates: BySample | None = None
+    n: int | None = None
+    groups: BySample | None = None
+    level: Level = "between"
+    time: BySample | None = None
+    independent: bool = False
+    missing: ArrayLike | None = None
+    layer: str | None = None
+    against: Data | BySample | None = None
+    depth: BySample | None = None
+    causes: Names | None = None
+
+    def __post_init__(self) -> None:
+        require_choice("marginals", self.marginals, "auto", "normal", "copula", "counts")
+        require_choice("level", self.level, "between", "within")
+        if self.marginals == "counts":
+            for name in self._given("n", "groups", "time", "missing", "against"):
+                raise not_with_counts(name)
+        elif self.depth is not None:
+            raise ValueError('depth= is for marginals="counts".')
+        if self.level == "within" and self.groups is None:
+            raise ValueError('level="within" needs groups=, which says whose each sample is.')
+        if self.n is None:
+            return
+        if self.marginals == "copula" or self._given("groups", "time", "against"):
+            raise ValueError("A matrix has no samples. With n=, drop ranks, groups, time, against.")
+        require_count(MIN_SAMPLES, n=self.n)
+        if self.n > MAX_SAMPLES:
+            raise ValueError(f"The limit is {MAX_SAMPLES:,} samples, not {self.n:,}.")
+
+    @property
+    def missing_codes(self) -> list[float]:
+        """``missing`` as a list."""
+        return [] if self.missing is None else list(np.atleast_1d(self.missing))
+
+    def _given(self, *names: str) -> list[str]:
+        return [name for name in names if getattr(self, name) is not None]
+
+
+def not_with_counts(name: str) -> ValueError:
+    """The error for a keyword that has no meaning for raw counts."""
+    return ValueError(
+        f'marginals="counts" cannot be combined with this {name}=. It fits the marginal '
+        "correlations of a complete table of independent cells. Batches and donors can go in "
+        "covariates=; for anything else, start from normalize_counts(data)."
+    )

@@ -1,0 +1,145 @@
+"""The keywords that choose a selection prior, and the tables that each prior can take."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from pytensor.tensor import TensorVariable
+
+from bayescorr.data.checking import check_table
+from bayescorr.data.design import Design
+from bayescorr.data.guards.collinearity import refuse_collinear
+from bayescorr.data.prior_edges import check_prior_edges
+from bayescorr.data.table import Table
+from bayescorr.distributions.links import require_valid
+from bayescorr.keywords import Data, Keywords, Order, Prior, PriorEdges, Scale, Zeros
+from bayescorr.messages import listing, require_choice, require_memory, warn
+from bayescorr.pairwise.causes import with_causes
+from bayescorr.samplers.selection.update import MAX_GENERAL_VARIABLES
+
+MAX_VARIABLES = 5_000
+# W holds the inverse squares of the data's units, which must stay within double precision.
+WIDEST_SPREAD = 1e100
+
+
+@dataclass(frozen=True, kw_only=True)
+class SelectionPrior(Keywords):
+    """:func:`bayescorr.fit_selection` describes each field. Defaults are filled in when it is made.
+
+    ``named`` is ``prior_edges`` as rows of two column positions and a probability.
+    """
+
+    zeros: Zeros | None = None
+    order: Order | None = None
+    scale: Scale = "estimated"
+    psi: float | Prior | None = None
+    eta: float = 1.0
+    named: Sequence[Sequence[float]] = ()
+
+    def __post_init__(self) -> None:
+        require_choice("zeros", self.zeros, None, "W", "L")
+        require_choice("order", self.order, None, "average", "given")
+        require_choice("scale", self.scale, "estimated", "unit")
+        require_valid(self.psi, eta=self.eta if self.eta < np.inf else np.nan)
+        on_l = self.zeros == "L" or self.order is not None or self.scale == "unit"
+        if self.zeros == "W" and on_l:
+            raise ValueError(
+                'order= and scale="unit" belong to zeros="L". With zeros="W", drop them.'
+            )
+        vars(self).update(
+            zeros="L" if on_l else "W", order=self.order or ("average" if on_l else None)
+        )
+
+    @property
+    def has_links(self) -> bool:
+        """Whether any pair can be linked."""
+        return self.zeros == "L" or bool(self.named) or self.settings()["psi"] != 0
+
+    def settings(self) -> dict[str, Any]:
+        """The form in which a fit holds the prior, which is without a psi of the user's own."""
+        own_priors = isinstance(self.psi, TensorVariable)
+        psi = None if isinstance(self.psi, TensorVariable | None) else float(self.psi)
+        stored = {
+            "model": "selection",
+            "psi": psi,
+            "eta": float(self.eta),
+            "own_priors": own_priors,
+        }
+        return vars(self) | stored
+
+    def with_table(
+        self, data: Data, design: Design, prior_edges: PriorEdges | None = None
+    ) -> tuple[Table, Self]:
+        """The checked table, and the prior with the edges that are named among its variables."""
+        if self.scale == "unit":
+            if design.covariates is not None or design.marginals == "copula":
+                raise ValueError(
+                    'scale="unit" takes the data as they are: no covariates, no copula.'
+                )
+            design = replace(design, marginals="normal") if design.marginals == "auto" else design
+        table = table_of_values(data, design)
+        named = check_prior_edges(prior_edges, table.variables, table.left_out)
+        prior = replace(self, named=named.tolist())
+        if self.scale == "unit":
+            _check_unit_scale(table)
+        elif self.order == "average":
+            _check_required_links(table, named, self.psi)
+        if prior.has_links:
+            refuse_collinear(table)
+        return with_causes(table, design.causes), prior
+
+
+def table_of_values(data: Data, design: Design) -> Table:
+    """A checked table that a model of its whole matrix can take."""
+    if design.marginals == "counts":
+        raise ValueError(
+            'Only fit_hierarchy has marginals="counts". For this model, start from '
+            "normalize_counts(data)."
+        )
+    table = check_table(data, design)
+    n, p = table.values.shape
+    instead = "Use fit_hierarchy, which takes a whole genome, or choose fewer variables."
+    memory = 300 * p**2 + 300 * n * p
+    require_memory(memory, f"The selection model of {p:,} variables", instead)
+    if p > MAX_VARIABLES:
+        raise ValueError(
+            f"The selection model takes up to {MAX_VARIABLES:,} variables; {p:,} would need about "
+            f"{memory / 1e9:,.0f} GB. {instead}"
+        )
+    spread = np.nanmax(table.values, axis=0) - np.nanmin(table.values, axis=0)
+    if (extreme := np.abs(np.log(spread)) > np.log(WIDEST_SPREAD)).any():
+        raise ValueError(
+            f"The values of {listing(table.variables[extreme])} spread over more than "
+            f"{WIDEST_SPREAD:g} or less than its inverse. Change their units."
+        )
+    return table
+
+
+def _check_required_links(table: Table, named: np.ndarray, psi: Any) -> None:
+    """A variable with more parents than the data can fit leaves its place only by shedding some."""
+    p, most = len(table.variables), len(table.samples) - len(table.terms) - 2
+    required = np.bincount(named[named[:, 2] == 1, :2].astype(int).ravel(), minlength=p)
+    if isinstance(psi, int | float) and psi == 1:
+        required += p - 1 - np.bincount(named[:, :2].astype(int).ravel(), minlength=p)
+    if required.max() > most:
+        raise ValueError(
+            f"{table.variables[required.argmax()]!r} has {required.max()} links of probability 1, "
+            f"but with so few samples the orders can be averaged over for at most {most}. Lower "
+            'their probability, or use order="given".'
+        )
+
+
+def _check_unit_scale(table: Table) -> None:
+    if len(table.variables) > MAX_GENERAL_VARIABLES:
+        raise ValueError(
+            f'scale="unit" takes up to {MAX_GENERAL_VARIABLES} variables, not '
+            f'{len(table.variables):,}. Use scale="estimated".'
+        )
+    counts = (~np.isnan(table.values)).sum(axis=0)
+    off = np.abs(np.log(np.nanmean(table.values**2, axis=0))) > 6 * np.sqrt(2 / counts)
+    if off.any():
+        warn(
+            f'scale="unit" takes each variable to have mean 0 and variance 1, which '
+            f'{listing(table.variables[off])} plainly do not. Use scale="estimated".'
+        )

@@ -1,0 +1,109 @@
+"""From draws of a whole matrix to a fit, whether our chains, a formula or PyMC made them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy.spatial.distance import squareform
+
+from bayescorr.data.labels import as_labels
+from bayescorr.data.summaries import SummaryTable, synthetic_rows
+from bayescorr.data.table import Table
+from bayescorr.numerics.sparse_roots import nonzero_entries
+from bayescorr.numerics.threads import one_blas_thread
+from bayescorr.posteriors.selection.matrices import stored_matrices
+from bayescorr.storage.groups import assemble, with_groups
+from bayescorr.storage.older_formats import built_from
+
+DIMS = {"mu": ("term", "feature"), "sigma": ("feature",), "order": ("feature",)}
+
+
+def matrix_fit(
+    table: Table,
+    settings: dict[str, Any],
+    posterior: Mapping[Any, Any],
+    sample_stats: Mapping[Any, Any],
+    matrices: xr.Dataset,
+    effort: float | None = None,
+) -> xr.DataTree:
+    """The arrays begin with chain and draw, as ``matrices`` does. Chains have an ``effort``."""
+
+    def dataset(arrays: Mapping[Any, Any]) -> xr.Dataset:
+        variables = {
+            k: (("chain", "draw", *DIMS.get(k, ())), np.asarray(x)) for k, x in arrays.items()
+        }
+        used = {dim for name in arrays for dim in DIMS.get(name, ())} & set(table.coords)
+        return xr.Dataset(variables, {**matrices.coords, **{x: table.coords[x] for x in used}})
+
+    if "zeros" in settings:
+        links = np.count_nonzero(matrices["value"], axis=-1) - len(table.variables)
+        posterior = {"links": links, **posterior}
+    groups = {
+        "posterior": dataset(posterior),
+        "sample_stats": dataset(sample_stats),
+        "matrix": matrices,
+    }
+    tuning = {} if effort is None else {"tuning": xr.Dataset({"effort": effort})}
+    return assemble(groups | tuning, table, **settings)
+
+
+def joined(earlier: xr.DataTree, later: xr.DataTree) -> xr.DataTree:
+    """The later fit of the same chains, with the earlier one's draws before its own."""
+    groups = {}
+    for name in ("posterior", "sample_stats", "matrix"):
+        old, new = earlier[name].to_dataset(), later[name].to_dataset()
+        shared = [x for x in new if x in old]
+        parts = [old[shared].assign_coords(chain=new["chain"]), new[shared]]
+        if "entry" in new.dims:
+            room = max(x.sizes["entry"] for x in parts)
+            parts = [x.pad(entry=(0, room - x.sizes["entry"]), constant_values=0) for x in parts]
+        both = xr.concat(parts, "draw")
+        groups[name] = both.assign_coords(draw=np.arange(both.sizes["draw"]))
+    return with_groups(later, **groups)
+
+
+def fit_of_trace(trace: xr.DataTree, name: str, record: dict[str, Any]) -> xr.DataTree:
+    """The fit of the prior whose matrix has this name in the trace of a bare ``pm.sample()``."""
+    draws, stats = trace["posterior"].to_dataset(), trace["sample_stats"].to_dataset()
+    matrices, sd = scale_free(draws[name].values, record["zeros"])
+    if (built := built_from(trace, name)) is not None:
+        table, settings = built
+        kept: dict[str, Any] = {x: draws[x] for x in ("psi", "mu", "sigma") if x in draws}
+        if record["zeros"] == "W" and "mu" in kept:
+            kept["sigma"] = sd
+    elif f"{name}_rows" in stats:
+        table = _table_of_rows(draws[name], stats, sd.mean(axis=(0, 1)))
+        kept = {"psi": stats[f"{name}_link_probability"]}
+        settings = {"eta": float(stats[f"{name}_eta"].mean())}
+    else:
+        raise ValueError(f"{name!r} was not drawn by SelectionStep, so it has no exact zeros.")
+    watched = {"lp": stats["log_density"]} | {x: stats[x] for x in ["diverging"] if x in stats}
+    matrices = matrices.assign_coords(chain=draws["chain"], draw=draws["draw"])
+    return matrix_fit(table, record | settings | {"own_priors": True}, kept, watched, matrices)
+
+
+def scale_free(draws: np.ndarray, zeros: str) -> tuple[xr.Dataset, np.ndarray]:
+    """Dense draws as a fit stores them, and the standard deviations that were taken out of W."""
+    sd, chains = np.ones(draws.shape[:-1]), []
+    with one_blas_thread():
+        for chain, chain_sd in zip(draws, sd, strict=True):
+            entries = []
+            for matrix, scales in zip(chain, chain_sd, strict=True):
+                if zeros == "W":
+                    scales[:] = np.sqrt(np.diag(np.linalg.inv(matrix)))
+                    matrix = np.tril(matrix) * np.outer(scales, scales)
+                entries.append(nonzero_entries(np.ascontiguousarray(matrix)))
+            chains.append(entries)
+    return stored_matrices(chains), sd
+
+
+def _table_of_rows(matrix: xr.DataArray, stats: xr.Dataset, sd: np.ndarray) -> Table:
+    """Synthetic rows like the real ones less their means, or none if those were not normal."""
+    dims = [dim for dim in matrix.dims[:1:-1] if matrix[dim].dtype.kind not in "iu"]
+    names = as_labels(matrix[dims[0] if dims else matrix.dims[-1]].values)
+    upper = stats[f"{matrix.name}_row_correlations"].values.mean(axis=(0, 1), dtype=float)
+    count, rows = int(stats[f"{matrix.name}_rows"].max()), np.empty((0, len(names)))
+    if np.isfinite(upper).all():
+        rows = synthetic_rows(squareform(upper) + np.eye(len(names)), count + 1) * sd
+    return SummaryTable.of(rows, names)

@@ -1,0 +1,1 @@
+"""Compiled passes over the stored draws of a matrix."""
