@@ -4,20 +4,20 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from compositions import (
+from grid.compositions import (
     bulk,
     cells,
     closed,
     dominated,
     microbiome,
-    ordinary,
-    outcome,
     panel,
     pearson_residuals,
-    planted,
     tpm,
 )
 from helpers import checked, edge_set, hierarchy
+from grid.truths import planted
+from guards import ordinary, outcome
+from helpers import edge_set, hierarchy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse, stats

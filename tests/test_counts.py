@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 import xarray as xr
 from helpers import checked
+from grid.single_cells import simulate
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
-from single_cells import covered, simulate, true_values
 
 import bayescorr as bc
 from bayescorr.pairwise.counts import CountScores
@@ -27,6 +27,18 @@ def checked_counts(data, **keywords):
 def fitted(data, **keywords):
     settings = {"draws": 100, "tune": 100, "chains": 2, "random_seed": 0, "progressbar": False}
     return bc.fit_hierarchy(data, marginals="counts", **settings | keywords)
+
+
+def true_values(table, truth):
+    """The true correlation of each row of a table of pairs."""
+    ends = np.minimum(table[["source", "target"]].to_numpy().astype(int), len(truth))
+    return np.pad(truth, (0, 1))[ends.min(axis=1), ends.max(axis=1)]
+
+
+def covered(table, truth):
+    """The share of the intervals that hold the truth."""
+    true = true_values(table, truth)
+    return np.mean((table["correlation_low"] <= true) & (true <= table["correlation_high"]))
 
 
 def all_pairs(data, **keywords):
