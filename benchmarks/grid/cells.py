@@ -72,6 +72,7 @@ def named() -> list[Cell]:
         {"margin": "five levels"},
         {"truth": "modules", "missing": "at random"},
         {"missing": "at random"},
+        {"truth": "strong pairs", "missing": "at random, always", "n": 400, "p": 12},
         {"truth": "modules", "outputs": ("traits", "differences", "test")},
     ]
     networks = [
@@ -88,6 +89,14 @@ def named() -> list[Cell]:
         {"design": "series, two lags"},
         {"design": "random walks"},
         {"design": "panel"},
+        {"design": "between, noisy visits", "truth": "none"},
+        *(
+            {"truth": "strong pairs", "p": 12} | levels
+            for levels in (
+                {"design": "within, covariates", "missing": "completely at random"},
+                {"design": "within, two visits", "margin": "five levels"},
+            )
+        ),
     ]
     both = alone + [levels | {"outputs": NETWORK} for levels in networks]
     test = {"truth": "modules", "p": 10, "outputs": ("test",), "tables": 20}

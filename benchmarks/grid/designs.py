@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.random import Generator
 from scipy import signal
 
-from grid.truths import sparse_graph
+from grid.truths import TRUTHS
 
 BURN_IN = 50
 
@@ -39,6 +39,8 @@ class Design:
     lags: tuple[float, ...] = ()  # These are the coefficients of each variable's own past.
     gaps: float = 0.0  # This share of the visits has no row at all.
     covariates: bool = False
+    other: str = "sparse"  # This is the truth of the level that is not asked about.
+    visit_sd: float = 1.0  # The subjects' means have a standard deviation of 1.
     declared: bool = True  # Otherwise the fit is not told about the subjects.
 
     def draw(self, rng: Generator, n: int, truth: np.ndarray) -> Rows:
@@ -46,7 +48,7 @@ class Design:
         subject = np.repeat(np.arange(len(visits)), visits)
         time = np.concatenate([np.arange(count) for count in visits])
         # The other level's network is the same in every table, so two groups do not differ in it.
-        other = sparse_graph(np.random.default_rng(0), len(truth))
+        other = TRUTHS[self.other](np.random.default_rng(0), len(truth))
         between, within = (truth, other) if self.level == "between" else (other, truth)
         means = normal_rows(rng, len(visits), between)[subject]
         shocks = [normal_rows(rng, BURN_IN + count, within) for count in visits]
@@ -58,7 +60,7 @@ class Design:
 
         kept = rng.random(len(subject)) >= self.gaps
         if self.level:
-            latent = latent + means
+            latent = self.visit_sd * latent + means
         if self.level == "between":
             target, unit = means, subject
         if self.level and self.declared:
@@ -88,6 +90,7 @@ DESIGNS = {
     "panel": Design(12, (20, 20), "within", lags=(0.5,)),
     "panel, gaps, covariates": Design(12, (25, 25), "within", (0.5,), 0.25, covariates=True),
     # The remaining designs appear in named cells only.
+    "between, noisy visits": Design(200, (2, 2), "between", other="strong pairs", visit_sd=1.5),
     "within, two visits": Design(150, (2, 2), "within"),
     "within, covariates": Design(50, (4, 4), "within", covariates=True),
     "random walks": Design(1, (150, 150), lags=(1.0,)),

@@ -55,6 +55,10 @@ class Trial:
         return self.fitted(self.table)
 
     @cached_property
+    def pairs(self) -> pd.DataFrame:
+        return ask(bc.pairs, self.fit)
+
+    @cached_property
     def unchanged_fit(self) -> xr.DataTree:
         """A second group with the same truth."""
         return self.fitted(self.drawn("unchanged", self.truth))
@@ -85,7 +89,7 @@ def upper(matrix: np.ndarray) -> np.ndarray:
 
 
 def pairs(trial: Trial) -> Claims:
-    table = ask(bc.pairs, trial.fit)
+    table = trial.pairs
     for measure in table.columns.intersection(list(MIN_STRENGTH)):
         yield measure, intervals(table, measure, of_pairs(measured(trial.truth, measure), table))
 
@@ -113,7 +117,9 @@ def evidence(trial: Trial) -> Claims:
 def centrality(trial: Trial) -> Claims:
     p = len(trial.truth)
     community = blocks(p)
-    table = ask(bc.centrality, trial.fit, communities=pd.Series(community).rename(index=str))
+    kept = pd.unique(trial.pairs[["source", "target"]].to_numpy().ravel())  # A fit may drop some.
+    communities = pd.Series(community[kept.astype(int)], kept)
+    table = ask(bc.centrality, trial.fit, communities=communities)
     weights = measured(trial.truth, trial.strength) - np.eye(p)
     true = {
         "strength": np.abs(weights).sum(axis=1),

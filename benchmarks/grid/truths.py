@@ -44,6 +44,12 @@ def hidden_factors(rng: Generator, p: int) -> np.ndarray:
     return as_correlation(sparse_graph(rng, p) + loadings @ loadings.T)
 
 
+def strong_pairs(rng: Generator, p: int) -> np.ndarray:
+    """Separate pairs with a correlation of 0.8, in which a bias has nowhere to hide."""
+    pair = np.arange(p) // 2
+    return np.where(np.eye(p), 1, 0.8 * (pair[:, None] == pair))
+
+
 def planted(p: int, size: int, modules: int, rho: float = 0.7) -> np.ndarray:
     """Equal blocks from the second variable on, and then one negative pair."""
     block = (np.arange(p) - 1) // size
@@ -65,5 +71,6 @@ TRUTHS = {
     "sparse": sparse_graph,
     "modules": dense_modules,
     "factors": hidden_factors,
+    "strong pairs": strong_pairs,
     "small modules": lambda rng, p: planted(p, 5, p // 15),
 }
