@@ -15,7 +15,7 @@ import pandas as pd
 from numpy.random import Generator
 
 import bayescorr as bc
-from bayescorr.data.sequencing import required_marginals
+from bayescorr.data.guards.sequencing import required_marginals
 
 
 def is_stopped(seed: int) -> bool:

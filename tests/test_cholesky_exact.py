@@ -47,7 +47,7 @@ def with_schedule(monkeypatch, **changes):
 def test_reference_posteriors(table, entry):
     reference = REFERENCE[table]["posteriors"][entry]
     settings = {name: reference[name] for name in ("order", "scale")}
-    fit = selection(np.array(REFERENCE[table]["data"]), draws=8000, **settings)
+    fit = selection(np.array(REFERENCE[table]["data"]), draws=16000, **settings)
     assert_matches(draws_of(fit), reference, 0.002)
     for name, values in draws_of(fit).items():
         np.testing.assert_allclose(values.mean(["chain", "draw"]), reference[name], atol=0.015)

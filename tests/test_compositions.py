@@ -14,10 +14,9 @@ from grid.compositions import (
     pearson_residuals,
     tpm,
 )
-from helpers import checked, edge_set, hierarchy
 from grid.truths import planted
 from guards import ordinary, outcome
-from helpers import edge_set, hierarchy
+from helpers import checked, edge_set, hierarchy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse, stats

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from helpers import checked
 from grid.single_cells import simulate
+from helpers import checked
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
