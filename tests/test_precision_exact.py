@@ -1,11 +1,12 @@
 """The sampler of the prior with zeros in W, against posteriors that were computed without it."""
 
+import helpers
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
 import reference_precision as precision
-from helpers import assert_mean, assert_same_mean, chain, noise, sample, selection
+from helpers import assert_mean, assert_same_mean, chain, noise, sample
 from reference_posteriors import COPULA, MISSING, REFERENCE
 from scipy import special
 
@@ -35,6 +36,11 @@ ALONE = {
     "blocks": BLOCKS | {"block_sizes": np.resize([2, 3, 4], 12)},
     "groups": BLOCKS | {"block_sizes": np.full(12, 4), "flip_share": 0.0, "groups": GROUPS},
 }
+
+
+def selection(data, **keywords):
+    """These references are for the uniform slab without hidden factors."""
+    return helpers.selection(data, **{"eta": 1.0, "factors": 0} | keywords)
 
 
 def draws_of(fit):
@@ -86,7 +92,7 @@ def test_against_the_enumeration(data, settings):
 
 
 def test_uneven_effort_is_exact():
-    model = models.selection_model(SMALL, marginals="normal")
+    model = models.selection_model(SMALL, marginals="normal", eta=1.0)
     trace = sample(model, 1500, step=SelectionStep(model=model, effort=[1, 5, 1, 2]))
     assert_matches(trace, exact_precision(SMALL), 0.002)
 
@@ -157,6 +163,6 @@ def test_a_fixed_graph_matches_nuts_on_the_log_density(nu):
 
 
 def test_simulation_based_calibration():
-    experiment = bc.diagnostics.selection_experiment(variables=6, samples=15)
+    experiment = bc.diagnostics.selection_experiment(variables=6, samples=15, eta=1.0)
     ranks = bc.diagnostics.simulation_based_calibration(experiment, 100, random_seed=0)
     assert min(ranks.attrs["p_values"].values()) > 0.005

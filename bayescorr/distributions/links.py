@@ -64,7 +64,9 @@ def require_valid(psi: Any, **positive: Any) -> None:
     if not (psi is None or isinstance(psi, TensorVariable) or 0 <= psi <= 1):
         raise ValueError(f"psi must be a probability or a PyMC distribution, not {psi}.")
     for name, value in positive.items():
-        if not (isinstance(value, TensorVariable) or np.all(np.asarray(value) > 0)):
+        if isinstance(value, str) or not (
+            isinstance(value, TensorVariable) or np.all(np.asarray(value) > 0)
+        ):
             raise ValueError(f"{name} must be positive, not {value}.")
 
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from bayescorr.numerics.compiled import kernel
+from bayescorr.numerics.slabs import next_slab
 from bayescorr.numerics.triangles import add_multiple, dot, small_cholesky, solve_upper
 
 SWEEPS = 200
@@ -39,24 +40,35 @@ def draw_factor(
 
 
 @kernel
-def draw_unit_precision(chances: np.ndarray, eta: np.ndarray, seed: np.ndarray) -> np.ndarray:
+def draw_unit_precision(
+    chances: np.ndarray, eta: np.ndarray, slabs: np.ndarray, seed: np.ndarray
+) -> np.ndarray:
     """W with a unit diagonal, after ``SWEEPS`` sweeps of a Markov chain that has the prior's law.
 
     Each entry in turn is proposed from the unrestricted prior, and is kept if W stays positive
     definite. Rejection of whole matrices would never end beyond a few dozen edges. ``chances`` is
-    NaN for the pairs that share a uniform psi.
+    NaN for the pairs that share a uniform psi, and ``eta`` is NaN to learn one of the ``slabs``.
     """
     np.random.seed(seed.item())  # noqa: NPY002  This is numba's own generator, not NumPy's.
-    p, shape = len(chances), eta.item()
+    p, shape = len(chances), 1.0 if np.isnan(eta.item()) else eta.item()
     matrix, free = np.eye(p), np.triu(np.isnan(chances), 1)
     matrix += 1e-9 * np.logical_and(chances == 1, matrix == 0)
+    place = np.zeros(2, np.int64)
     for _ in range(SWEEPS):
         inverse, links = np.linalg.inv(matrix), np.sum(np.logical_and(free, matrix != 0))
         psi = np.random.beta(1 + links, 1 + free.sum() - links)  # noqa: NPY002
+        sd, wide = 0.0, 1.0
+        if np.isnan(eta.item()):
+            partials = np.triu(matrix, 1).ravel()
+            noise = np.random.standard_exponential(sum(slabs.shape[:2]))  # noqa: NPY002
+            next_slab(slabs, place, partials[partials != 0] ** 2, noise)
+            sd, wide = slabs[place[0], place[1]]
         for i in range(p):
             for j in range(i + 1, p):
                 linked = np.random.random() < (psi if free[i, j] else chances[i, j])  # noqa: NPY002
                 value = 2 * np.random.beta(shape, shape) - 1 if linked else 0.0  # noqa: NPY002
+                if linked and wide < 1 and np.random.random() > wide:  # noqa: NPY002
+                    value = sd * np.random.standard_normal()  # noqa: NPY002
                 if value != matrix[i, j] and _change(inverse, i, j, value - matrix[i, j]):
                     matrix[i, j] = matrix[j, i] = value
     return matrix

@@ -24,6 +24,7 @@ from bayescorr.distributions.links import (
 )
 from bayescorr.distributions.prior_draws import draw_unit_precision
 from bayescorr.distributions.records import record
+from bayescorr.numerics.slabs import slab_family
 
 
 class SparsePrecisionRV(SymbolicRandomVariable):
@@ -42,7 +43,9 @@ class SparsePrecisionRV(SymbolicRandomVariable):
         after, seed = pt.random.integers(0, 2**31, rng=rng, return_next_rng=True)
         after, normal = pt.random.normal(size=(p,), rng=after, return_next_rng=True)
         sd = scale * pt.exp(spread * normal)
-        unit = MatrixKernel(draw_unit_precision)(link_chances(psi, named, p), eta, seed)
+        unit = MatrixKernel(draw_unit_precision)(
+            link_chances(psi, named, p), eta, slab_family(p), seed
+        )
         inputs = [rng, size, psi, eta, scale, spread, named]
         matrix = pt.specify_shape(unit / pt.outer(sd, sd), (p, p))
         return cls(inputs=inputs, outputs=[after, matrix])(*inputs)
@@ -60,8 +63,10 @@ class SparsePrecision(Continuous):
     psi : float or random variable, optional
         The probability of an edge. By default it is Uniform(0, 1), and the trace holds it as
         ``{name}_psi``.
-    eta : float or random variable
-        Larger values favour weaker edges; with 1 a partial correlation is uniform.
+    eta : float, random variable or "learned"
+        Larger values favour weaker edges; with 1 a partial correlation is uniform. ``"learned"``
+        is the slab of :func:`bayescorr.fit_selection`, a normal and a uniform part whose width and
+        weights are integrated out of the density.
     scale, scale_spread : float, vector or random variable
         Each variable's standard deviation given all the others, :math:`w_{ii}^{-1/2}`, is
         ``LogNormal(log(scale), scale_spread)``. The default spans 0.05 to 20 with probability
@@ -139,9 +144,11 @@ class SparsePrecision(Continuous):
         **kwargs: Any,
     ) -> Any:
         named = named_links(prior_edges, n)
-        require_valid(psi=psi, eta=eta, scale=scale, scale_spread=scale_spread)
+        learned = isinstance(eta, str) and eta == "learned"
+        require_valid(psi=psi, eta=1 if learned else eta, scale=scale, scale_spread=scale_spread)
         psi, eta = (
-            pt.as_tensor(x).astype("float64") for x in (np.nan if psi is None else psi, eta)
+            pt.as_tensor(x).astype("float64")
+            for x in (np.nan if psi is None else psi, np.nan if learned else eta)
         )
         scales = (pt.specify_shape(x * np.ones(n), (n,)) for x in (scale, scale_spread))
         return super().dist([psi, eta, *scales, named], **kwargs)
@@ -156,14 +163,29 @@ class SparsePrecision(Continuous):
     def logp(value: Any, psi: Any, eta: Any, scale: Any, spread: Any, named: Any) -> TensorVariable:
         diagonal = pt.diag(value)
         roots, linked = pt.sqrt(pt.outer(diagonal, diagonal)), pt.triu(1 * pt.neq(value, 0), 1)
-        partial = pt.switch(linked, value / roots, 0)
-        slab = pt.gammaln(eta + 0.5) - pt.gammaln(eta) - np.log(np.pi) / 2
-        edges = (linked * (slab + (eta - 1) * pt.log1p(-(partial**2)) - pt.log(roots))).sum()
+        partial = (value / roots)[linked.nonzero()]
+        edges = (
+            _slab_logp(partial, eta, scale.type.shape[0]) - pt.log(roots[linked.nonzero()]).sum()
+        )
         log_normal = pm.logp(pm.Normal.dist(-2 * pt.log(scale), 2 * spread), pt.log(diagonal))
         scales = (pt.switch(pt.isinf(spread), 0, log_normal) - pt.log(diagonal)).sum()
 
         symmetric = pt.all(abs(value - value.T) <= 1e-10 * roots)
         valid = symmetric & pt.all(pt.diag(pt.linalg.cholesky(value)) > 0)
         logp = pt.switch(valid, pattern_logp(value, psi, named) + edges + scales, -np.inf)
-        conditions = ~(psi < 0), ~(psi > 1), eta > 0, scale > 0, spread > 0
+        conditions = ~(psi < 0), ~(psi > 1), ~(eta <= 0), scale > 0, spread > 0
         return check_parameters(logp, *conditions, msg="0 <= psi <= 1; eta and the scales > 0")
+
+
+def _slab_logp(partial: TensorVariable, eta: TensorVariable, p: int) -> TensorVariable:
+    """The joint log density of the edges' partial correlations. An eta of NaN learns the slab."""
+    sd, wide = slab_family(p).reshape(-1, 2).T[..., None]
+    mixtures = (1 - wide) * pt.exp(-0.5 * (partial / sd) ** 2) / (
+        sd * np.sqrt(2 * np.pi)
+    ) + wide / 2
+    learned = pt.logsumexp(pt.log(mixtures).sum(axis=1)) - np.log(len(sd))
+    shape = pt.switch(pt.isnan(eta), 1, eta)
+    at_zero = pt.gammaln(shape + 0.5) - pt.gammaln(shape) - np.log(np.pi) / 2
+    return pt.switch(
+        pt.isnan(eta), learned, (at_zero + (shape - 1) * pt.log1p(-(partial**2))).sum()
+    )

@@ -6,6 +6,9 @@ times the integral, over the free entries of a positive definite W, of::
 
     |W|^(m/2) exp(-tr(SW)/2) prod_i 1/w_ii prod_edges f(rho_ij) / sqrt(w_ii w_jj).
 
+With a learned slab, f(rho) = (1 - w) Normal(rho; 0, s^2) + w/2, and the product over the edges is
+averaged over the members (s, w) of its family.
+
 No graph has a normalising constant of its own, because the prior is restricted to positive
 definite W as a whole. The integrals are found by importance sampling.
 """
@@ -27,14 +30,21 @@ from bayescorr.exact.strata import (
     reduce_data,
     summarise,
 )
+from bayescorr.numerics.slabs import slab_family
 
 __all__ = ["exact_precision"]
+
+# Neighbouring slabs are pooled, which saves most of the time and errs far less than the sampling.
+_SLABS = np.exp(np.log(slab_family(4)).reshape(24, 4, 8, 2, 2).mean(axis=(1, 3)))
+# These shape the coordinates for a learned slab, and affect only the Monte Carlo error.
+_PEAK_WIDTH = 0.1  # of the slab, as a partial correlation
+_REACH = 1.5  # of the squeeze, in standard deviations of the likelihood
 
 
 def exact_precision(
     values: np.ndarray,
     *,
-    eta: float = 1.0,
+    eta: float | None = 1.0,
     psi: float | None = None,
     design: np.ndarray | None = None,
     prior_edges: Iterable[tuple[int, int, float]] = (),
@@ -46,8 +56,10 @@ def exact_precision(
     ----------
     values : ndarray of shape (n, p)
         Finite data with 2, 3 or 4 columns.
-    eta : float
-        An edge's partial correlation has the Beta(eta, eta) density on (-1, 1).
+    eta : float or None
+        An edge's partial correlation has the Beta(eta, eta) density on (-1, 1). None learns the
+        slab: the edges share a mixture of a normal and a uniform density, whose width and weights
+        are integrated out.
     psi : float in (0, 1], optional
         Prior probability of an edge. By default it is Uniform(0, 1).
     design : ndarray of shape (n, k), optional
@@ -78,7 +90,7 @@ def exact_precision(
     >>> bool(bc.diagnostics.exact_precision(values)["p_link"][0] > 0.99)
     True
     """
-    check_prior(eta, psi)
+    check_prior(1.0 if eta is None else eta, psi)
     root, m = reduce_data(np.asarray(values, dtype=float), "estimated", design)
     rng = np.random.default_rng(random_seed)
     graphs, log_prior = _graphs(root.shape[1], psi, prior_edges)
@@ -119,9 +131,13 @@ class _Integrand:
 
     The coordinates are log r, the standardised log of the last entry of each Tu, and the entries
     of Tu for I. They are exactly independent if eta = 1 and the graph is decomposable.
+
+    A learned slab peaks sharply at w_ij = 0, on a surface that is curved in these coordinates. So
+    the distance x from it, in the units of Tu, is squeezed to ``x - c R tanh(x / R)``, with R the
+    reach. That widens the peak by 1 / (1 - c), where c falls to 0 as the likelihood narrows.
     """
 
-    def __init__(self, graph: np.ndarray, root: np.ndarray, m: int, eta: float) -> None:
+    def __init__(self, graph: np.ndarray, root: np.ndarray, m: int, eta: float | None) -> None:
         p = len(graph)
 
         def fill_in(order: list[int]) -> int:
@@ -135,6 +151,7 @@ class _Integrand:
         self.edges = np.triu(graph[np.ix_(self.order, self.order)])
         self.filled = np.triu(self.edges.T @ self.edges, 1) & ~self.edges
         self.shape = 1 + graph.sum(axis=1)[self.order] / 2
+        self.squeeze = 1 - (1 + 1 / (_PEAK_WIDTH**2 * (m + 3))) ** -0.5
         self.dimension = 2 * p + self.edges.sum()
 
     def __call__(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -156,18 +173,33 @@ class _Integrand:
             for k, normal in reversed(list(enumerate(normals[:, i == a].T))):
                 u[:, free[k]] = (normal - np.vecdot(T[:, k], u[:, block])) / T[:, k, k]
                 log_value -= np.log(T[:, k, k])
+                if self.eta is None:
+                    w_ij = np.vecdot(U[:, : a + 1, a], U[:, : a + 1, free[k]])
+                    pull = np.tanh(w_ij * T[:, k, k] / u[:, a] / _REACH)
+                    u[:, free[k]] -= self.squeeze * _REACH * pull / T[:, k, k]
+                    log_value += np.log1p(-self.squeeze * (1 - pull**2))
             log_value += dof * np.log(u[:, a]) - np.log(dof) / 2
             log_value -= np.sum(np.einsum("nij,nj->ni", T, u[:, block]) ** 2, axis=1) / 2
         W = U.mT @ U
-        unexplained = (1 - W[:, i, j] ** 2 / (W[:, i, i] * W[:, j, j])).clip(1e-16)
-        log_f = (self.eta - 1) * np.log(unexplained) - betaln(0.5, self.eta)
-        return log_value + log_f.sum(axis=1), U
+        return log_value + _log_slab(W[:, i, j] ** 2 / (W[:, i, i] * W[:, j, j]), self.eta), U
 
     def summaries(self, U: np.ndarray) -> np.ndarray:
         """Summarise the draws of U, with the variables back in their original order."""
         back = np.argsort(self.order)
         links = np.broadcast_to(self.graph, U.shape)
         return summarise(links, np.linalg.inv(U)[:, back], U.mT[:, back])
+
+
+def _log_slab(squares: np.ndarray, eta: float | None) -> np.ndarray:
+    """Return the joint log density of the edges, from each row of squared partial correlations."""
+    if eta is not None:
+        return ((eta - 1) * np.log((1 - squares).clip(1e-16)) - betaln(0.5, eta)).sum(axis=1)
+    density, by_edge = np.zeros(len(squares)), squares.T.copy()
+    for s in _SLABS[:, 0, 0]:
+        normal = np.exp(-by_edge / (2 * s**2)) / (s * np.sqrt(2 * np.pi))
+        for w in _SLABS[0, :, 1]:
+            density += ((1 - w) * normal + w / 2).prod(axis=0)
+    return np.log(density / _SLABS[..., 0].size)
 
 
 def _fit(integrand: _Integrand, rng: np.random.Generator) -> Callable[[int], Weighted]:

@@ -7,6 +7,8 @@ import numpy as np
 from bayescorr.numerics.compiled import inner_kernel
 
 SINGULAR = 1e-14
+# exp(x) below this is zero to double precision, beside 1.
+NEGLIGIBLE = -45.0
 
 
 @inner_kernel
@@ -88,3 +90,14 @@ def random_index(rng: np.random.Generator, count: int) -> int:
 def accepts(rng: np.random.Generator, log_ratio: float) -> bool:
     """The Metropolis-Hastings test. NaN fails."""
     return log_ratio >= 0 or (log_ratio > -40 and rng.random() < math.exp(log_ratio))
+
+
+@inner_kernel
+def quick_exp(x: float) -> float:
+    """exp(x) for x <= 0 to ten digits, as exp(x / 1024)^1024, which vectorises."""
+    y = x / 1024
+    y = 1 + y * (1 + y * (1 / 2 + y * (1 / 6 + y * (1 / 24 + y * (1 / 120 + y * (1 / 720))))))
+    y = y if x > NEGLIGIBLE else 0.0
+    for _ in range(10):
+        y *= y
+    return y

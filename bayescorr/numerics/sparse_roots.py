@@ -6,6 +6,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bayescorr.numerics.compiled import inner_kernel, kernel
+from bayescorr.numerics.lapack import cholesky_in_place
+
+# Elimination turns to LAPACK once every variable has more neighbours than this, and than an eighth.
+DENSE_DEGREE = 12
 
 
 @kernel
@@ -66,10 +70,13 @@ def sparse_root(
     for at in range(len(values)):
         if rows[at] >= columns[at]:
             _add(work, listed, degree, rows[at], columns[at], values[at])
-    for _ in range(p):
+    for left in range(p, 0, -1):
         least = p * p
         for variable in range(p):
             least = min(least, degree[variable] * p + variable)
+        if least // p > max(left // 8, DENSE_DEGREE):
+            used = _finish_densely(work, np.flatnonzero(degree < p), used)
+            break
         j, count = least % p, 1
         members[0], degree[j], pivot = j, p, math.sqrt(remainder[j, j])
         for other in neighbours[j, : listed[j]]:
@@ -88,6 +95,22 @@ def sparse_root(
                 _add(work, listed, degree, members[a], members[b], change)
         used += count
     return root_rows[:used].copy(), root_columns[:used].copy(), root_values[:used].copy()
+
+
+@kernel
+def _finish_densely(work: Elimination, rest: np.ndarray, used: int) -> int:
+    """Append the root of what remains, which has filled in enough to be worth LAPACK."""
+    block = np.empty((len(rest), len(rest)))
+    for a in range(len(rest)):
+        for b in range(a + 1):
+            block[a, b] = work.remainder[rest[a], rest[b]]
+            work.remainder[rest[a], rest[b]], work.linked[rest[a], rest[b]] = 0.0, False
+    cholesky_in_place(block, len(rest))
+    for b in range(len(rest)):
+        for a in range(b, len(rest)):
+            work.root_rows[used], work.root_columns[used] = rest[a], rest[b]
+            work.root_values[used], used = block[a, b], used + 1
+    return used
 
 
 @inner_kernel
