@@ -17,7 +17,8 @@ JOINT_SHARE = 0.3
 class LatentTable:
     """Draws the table, as variable x sample, given its means and its precision."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, dense: bool = False) -> None:
+        """``dense`` says that the precision will have no zeros, which costs more."""
         self.table, (n, p) = table, table.values.shape
         order = np.argsort(table.values.T, axis=1, kind="stable")
         ordered = np.take_along_axis(table.values.T, order, axis=1)
@@ -26,8 +27,8 @@ class LatentTable:
         ends = (steps != 0) & ~np.isnan(ordered)
         stops = np.argsort(~ends, axis=1, kind="stable") + 1
         self.seen = Seen(order.copy(), stops.copy(), ends.sum(axis=1))
-        self.work = WORK_A_TABLE + (WORK_A_CELL + WORK_A_PRODUCT * p) * n * p
-        joint_work = 15 + 0.004 * n * p + 2e-3 * p**2 + 2e-5 * p**3
+        self.work = WORK_A_TABLE + (WORK_A_CELL + WORK_A_PRODUCT * p * (1 + 4 * dense)) * n * p
+        joint_work = 15 + (0.004 + 3e-4 * p * dense) * n * p + 2e-3 * p**2 + 2e-5 * p**3
         self.joint_moves = round(JOINT_SHARE * self.work / joint_work) * int(self.ranked.any())
         self.work += self.joint_moves * joint_work
         self.signs = _aligning_signs(table) if self.joint_moves else np.ones(p)

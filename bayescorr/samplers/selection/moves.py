@@ -19,6 +19,7 @@ class Sums(NamedTuple):
     scatter: np.ndarray  # the sums of squares and products, with each variable in its own unit
     dof: float
     units: np.ndarray
+    root: np.ndarray | None = None  # at most dof rows that have these sums, for hidden factors
 
 
 class SingularError(ValueError):
@@ -52,6 +53,7 @@ class Moves(ABC):
 
     names: tuple[str, ...]
     work: float
+    has_factors = False  # If so the moves need the root of the sums, and the precision is dense.
 
     def __init__(self, prior: PriorInModel) -> None:
         self.prior, self.tally = prior, np.zeros((len(self.names), 2), np.int64)

@@ -12,6 +12,7 @@ from bayescorr.distributions.assignment import assignment_of, role_of
 from bayescorr.samplers.base import AssignedStep, evaluate, parents
 from bayescorr.samplers.selection.cholesky.jumps import CholeskyJumps
 from bayescorr.samplers.selection.cholesky.moves import CholeskyMoves
+from bayescorr.samplers.selection.precision.factors import HiddenFactorMoves
 from bayescorr.samplers.selection.precision.moves import PrecisionMoves
 from bayescorr.samplers.selection.precision.updates import NormalRowsUpdate, PrecisionJumps
 from bayescorr.samplers.selection.prior import PriorInModel
@@ -67,6 +68,8 @@ class SelectionStep(AssignedStep):
         "the model yourself."
     )
     default_tune_steps = 100
+    # Whether each draw's statistics hold a number for every pair, as a bare trace needs.
+    reports_pairs = True
 
     def __init__(self, vars: Any = None, *, effort: Any = 1.0, **keywords: Any) -> None:
         self.effort, self.waiting_steps = effort, 0
@@ -125,7 +128,19 @@ class SelectionStep(AssignedStep):
             stats["log_density"] += update.log_density
             if not isinstance(update, TableUpdate):
                 stats |= _row_stats(update, point)
+            if isinstance(moves := getattr(update, "moves", None), PrecisionMoves):
+                stats |= self._link_stats(moves, started=point is not None and update.work > 0)
         return stats | {f"accept_{k}": x[1] / x[0] if x[0] else np.nan for k, x in tallies.items()}
+
+    def _link_stats(self, moves: PrecisionMoves, started: bool) -> dict[str, Any]:
+        """The learned slab, and the running means from which ``evidence`` judges rare edges."""
+        key, p = moves.prior.key, moves.prior.size
+        sd, wide = moves.slab() if started else (np.nan, np.nan)
+        stats: dict[str, Any] = {f"{key}_slab_sd": sd, f"{key}_slab_wide": wide}
+        if self.reports_pairs:
+            unknown = np.full(p * (p - 1) // 2, np.nan, np.float32)
+            stats[f"{key}_pair_probabilities"] = moves.link_probabilities() if started else unknown
+        return stats
 
     def _table_update(
         self, model: pm.Model, prior: PriorInModel, inner: list[TensorVariable]
@@ -144,6 +159,8 @@ class SelectionStep(AssignedStep):
             if not np.array_equal(evaluate(model.rvs_to_values[rows]), table.values):
                 raise self.refuse("its data were changed after it was built")
         keys = {str(role): model.rvs_to_values[rv].name for role, rv in roles.items()}
+        if "loadings" in keys:
+            return TableUpdate(HiddenFactorMoves(prior, keys["loadings"]), table, keys)
         if prior.symmetric:
             return TableUpdate(PrecisionMoves(prior), table, keys)
         if table.marginals == "normal" and "scales" not in keys:

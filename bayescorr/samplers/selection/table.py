@@ -1,9 +1,11 @@
 """The update of everything in ``selection_model``: the matrix, the means and the latent table."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 from pymc.blocking import PointType
+from scipy import linalg
 
 from bayescorr.data.guards.collinearity import collinear_error
 from bayescorr.data.table import Table
@@ -34,7 +36,7 @@ class TableUpdate(Update):
         self.dof = float(len(table.samples) - len(table.terms))
         self.basis, triangle = np.linalg.qr(table.design)
         self.unmix, self.ranked = np.linalg.inv(triangle), table.marginals == "copula"
-        self.latent = LatentTable(table) if "rows" in keys else None
+        self.latent = LatentTable(table, moves.has_factors) if "rows" in keys else None
 
     def start(self, rng: np.random.Generator, point: PointType) -> PointType:
         values = self.latent.start(rng) if self.latent else self.table.values
@@ -48,7 +50,8 @@ class TableUpdate(Update):
 
     def __call__(self, rng: np.random.Generator, point: PointType, tuning: bool) -> PointType:
         # A latent table is drawn in every round, and the matrix gets at least as much work.
-        rounds, latent_work = (round(self.effort), self.latent.work) if self.latent else (1, 0.0)
+        rounds = round(self.effort) if self.latent or self.moves.has_factors else 1
+        latent_work = self.latent.work if self.latent else 0.0
         for _ in range(rounds):
             if self.latent:
                 means = self.coefficients.T @ self.table.design.T
@@ -73,6 +76,15 @@ class TableUpdate(Update):
         scatter = rest @ rest.T
         sd = np.sqrt(np.diag(scatter) / self.dof)
         self.sums = Sums(scatter / (sd * sd[:, None]), self.dof, size * sd)
+        if self.moves.has_factors and self.dof > len(sd):
+            self.sums = self.sums._replace(root=np.linalg.cholesky(self.sums.scatter).T)
+        elif self.moves.has_factors:
+            self.sums = self.sums._replace(root=(rest @ self.contrasts).T / sd)
+
+    @cached_property
+    def contrasts(self) -> np.ndarray:
+        """An orthonormal basis of what the design leaves, as sample x degree of freedom."""
+        return linalg.null_space(self.basis.T)
 
     def _draw_means(self, rng: np.random.Generator, point: PointType) -> PointType:
         self.units, noise = self.sums.units, self.moves.draw_rows(rng, len(self.projection))

@@ -47,7 +47,9 @@ class CholeskyJumps(Update):
         if self.sums is None:
             state, fit = self._sweep(rng, point, state, target, jumps)
         else:
-            self.scatter, self.dof, _ = self.sums(rng, point, lambda: state.factor @ state.factor.T)
+            self.scatter, self.dof, *_ = self.sums(
+                rng, point, lambda: state.factor @ state.factor.T
+            )
             state, fit = factor_moves.normal_sweep(
                 rng, state, target, self.scatter, self.dof, jumps, self.tally
             )

@@ -7,6 +7,7 @@ import numpy as np
 
 from bayescorr.numerics.algebra import accepts, random_index
 from bayescorr.numerics.compiled import inner_kernel, kernel
+from bayescorr.numerics.triangles import add_multiple
 
 # Each coarser level of knots is this many times as far apart.
 COARSENING = 4
@@ -37,19 +38,26 @@ def latent_sweep(
     precision w_jj, and is confined by the ranks.
     """
     p, n = latent.shape
-    centre, ordered, ordered_centre = np.empty(n), np.empty(n), np.empty(n)
+    deviations, slopes, ordered, ordered_centre = (
+        latent - mean,
+        np.empty(p),
+        np.empty(n),
+        np.empty(n),
+    )
     tops = np.empty(n, np.int64)
     for j in range(p):
         column, order, stops = latent[j], seen.order[j], seen.group_stops[j, : seen.groups[j]]
         if len(stops) == 1 and stops[-1] == n:
             continue
-        for s in range(n):
-            centre[s] = mean[j, s]
+        neighbours = 0
         for k in range(p):
-            if precision[j, k] != 0 and k != j:
-                slope = precision[j, k] / precision[j, j] * units[j] / units[k]
-                for s in range(n):
-                    centre[s] -= slope * (latent[k, s] - mean[k, s])
+            slopes[k] = -precision[j, k] / precision[j, j] * units[j] / units[k] if k != j else 0.0
+            neighbours += slopes[k] != 0
+        centre = slopes @ deviations if neighbours > p // 4 else np.zeros(n)
+        for k in range(0 if neighbours > p // 4 else p):
+            if slopes[k] != 0:
+                add_multiple(centre, slopes[k], deviations[k], n)
+        add_multiple(centre, 1.0, mean[j], n)
         sd = units[j] / math.sqrt(precision[j, j])
         for s in order[stops[-1] :]:
             column[s] = centre[s] + sd * rng.standard_normal()
@@ -64,6 +72,8 @@ def latent_sweep(
                 spacing *= COARSENING
             for at in range(stops[-1]):
                 column[order[at]] = ordered[at]
+        for s in range(n):
+            deviations[j, s] = column[s] - mean[j, s]
 
 
 @inner_kernel

@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 from pymc.blocking import PointType
+from scipy.spatial.distance import squareform
 
+from bayescorr.numerics.slabs import slab_family
 from bayescorr.numerics.sparse_roots import (
     Elimination,
     nonzero_entries,
@@ -17,6 +19,7 @@ from bayescorr.samplers.selection.precision.kernels.state import (
     State,
     Target,
     change_units,
+    draw_slab,
     invert,
     log_density,
     write_precision,
@@ -46,7 +49,11 @@ class PrecisionMoves(Moves):
             Regression.empty(prior.size),
             Elimination.empty(prior.size),
         )
-        self.plan = Plan(prior.effort, prior.free_pairs if prior.psi_key else -1)
+        self.plan = Plan(
+            prior.effort,
+            prior.free_pairs if prior.psi_key else -1,
+            bool(np.isnan(prior.read(point)[1])),
+        )
         fresh, sd = prior.is_fresh(point), sums.units
         if fresh and sums.dof:
             variances = np.maximum(np.diag(sums.scatter) / sums.dof, 1e-100)
@@ -55,9 +62,12 @@ class PrecisionMoves(Moves):
         self.state.odds[0] = rng.uniform(0.1, 1) / prior.size
         self._require(invert(self.state))
         self.planned: Any = None
+        self.warming_up = True
+        self.root: Any = None  # of W, for as long as that is unchanged
         for cooler in annealing(sums) if fresh else ():
             self._sweep(rng, point, cooler, self.plan.schedule(cooler.dof, 1.0, 0.0)[0])
             self.plan.degree[:] = self.state.degree
+            self.state.typical_sd[:] = self.state.conditional_sd
         self.plan.observe(self.state)
 
     def advance(
@@ -69,9 +79,7 @@ class PrecisionMoves(Moves):
         effort: float,
         least_work: float = 0.0,
     ) -> None:
-        if sums.units is not self.units:
-            change_units(self.state, sums.units / self.units)
-            self.units = sums.units
+        self.adopt_units(sums.units)
         self.rounds += 1
         if tuning and self.rounds % ROUNDS_BETWEEN_PLANS == 0:
             self.plan.observe(self.state)
@@ -80,8 +88,27 @@ class PrecisionMoves(Moves):
             self.plan.groups, self.planned = self.edge_groups, None
         if self.planned != effort:
             self.planned = effort
-            self.schedule, self.work = self.plan.schedule(sums.dof, effort, least_work)
+            self.schedule, self.planned_work = self.plan.schedule(sums.dof, effort, least_work)
+        self.work = self.planned_work
+        if self.warming_up:
+            self.state.link_sums[:], self.state.visits[:], self.warming_up = 0, 0, tuning
         self._sweep(rng, point, sums, self.schedule)
+
+    def adopt_units(self, units: np.ndarray) -> None:
+        """Measure the variables in these units from now on."""
+        if units is not self.units:
+            change_units(self.state, units / self.units)
+            self.units = units
+
+    def slab(self) -> tuple[float, float]:
+        """The sd of a learned slab's normal part, and the share of its uniform one; or NaN."""
+        precision, _, wide = self.state.slab
+        return (precision**-0.5, wide) if len(self.target.slabs) else (np.nan, np.nan)
+
+    def link_probabilities(self) -> np.ndarray:
+        """For each pair, its mean conditional probability of an edge since the first warm-up."""
+        sums, visits = self.state.link_sums, self.state.visits.astype(np.float32)
+        return squareform((sums + sums.T) / np.maximum(visits + visits[:, None], 1), checks=False)
 
     def log_density(self) -> float:
         gaps = (
@@ -96,10 +123,10 @@ class PrecisionMoves(Moves):
         return self.state.precision
 
     def draw_rows(self, rng: np.random.Generator, count: int) -> np.ndarray:
-        rows = rng.standard_normal((count, self.prior.size))
-        solve_with_root(
-            *sparse_root(*nonzero_entries(self.state.precision), self.elimination), rows
-        )
+        if self.root is None:
+            self.root = sparse_root(*nonzero_entries(self.state.precision), self.elimination)
+        i, j, values = self.root
+        solve_with_root(i, j, values, rows := rng.standard_normal((count, self.prior.size)))
         return rows
 
     def entries(self, units: np.ndarray) -> PointType:
@@ -111,13 +138,22 @@ class PrecisionMoves(Moves):
     def _sweep(
         self, rng: np.random.Generator, point: PointType, sums: Sums, schedule: Schedule
     ) -> None:
-        psi, eta, scale, spread = self.prior.read(point)
+        psi, shape, scale, spread = self.prior.read(point)
+        self.root = None
         if not self.prior.psi_key:
             self.state.odds[0] = psi / (1 - psi) if psi < 1 else np.inf
         mean = 2 * np.log(self.units / scale)
         precision = np.full(self.prior.size, (2.0 * spread) ** -2)
+        slabs = slab_family(self.prior.size)
+        slabs, eta = (slabs, 1.0) if np.isnan(shape) else (slabs[:0], float(shape))
+        if eta > 1:
+            self.state.slab[:] = 2 * (eta - 1), 1, 0
+        elif not len(slabs):
+            self.state.slab[:] = 0, 0, 1
+        elif not self.state.slab[0]:
+            draw_slab(rng, slabs, self.state)
         data = sums.scatter, float(sums.dof)
-        self.target = Target(*data, float(eta), self.named_odds, mean, precision)
+        self.target = Target(*data, eta, slabs, self.named_odds, mean, precision)
         self._require(sweep(rng, self.target, self.state, self.regression, schedule, self.tally))
 
     def _require(self, regular: bool) -> None:

@@ -21,20 +21,24 @@ ALWAYS_REDRAWN = 300
 class Plan:
     """Running means of the chain's states, and the schedule that suits them."""
 
-    def __init__(self, effort: np.ndarray, free_pairs: int) -> None:
+    def __init__(self, effort: np.ndarray, free_pairs: int, learned_slab: bool) -> None:
         p, self.free_pairs, self.states_seen = len(effort), free_pairs, 0
         repeats = np.rint(effort / effort.min()).astype(int)
         times = np.concatenate([(np.arange(count) + 0.5) / count for count in repeats])
         self.turns = np.repeat(np.arange(p), repeats)[np.argsort(times, kind="stable")]
         self.degree, self.log_inflation = np.ones(p), np.zeros(p)
+        self.learned_slab = learned_slab
+        self.log_sd = np.zeros(p)
         self.affinity = np.full((p, p), 1e-6, np.float32)
         self.groups = np.empty((0, 1, 2), np.int64)
 
     def observe(self, state: State) -> None:
-        """Learn the degrees, the variance inflation factors and the sizes of the partials."""
+        """Learn the degrees, the conditional sds, their inflation and the sizes of the partials."""
         self.states_seen += 1
         rate, sd = self.states_seen**-0.7, state.conditional_sd
         self.degree += rate * (state.degree - self.degree)
+        self.log_sd += rate * (np.log(sd) - self.log_sd)
+        state.typical_sd[:] = np.exp(self.log_sd)
         inflation = np.maximum(state.covariance.diagonal / sd**2, 1)
         self.log_inflation += rate * (np.log(inflation) - self.log_inflation)
         self.affinity += rate * (np.abs(state.precision) * sd * sd[:, None] + 1e-6 - self.affinity)
@@ -44,6 +48,7 @@ class Plan:
         p, slot_draws = len(self.degree), np.rint(self.degree).astype(np.int64) + EMPTY_SLOTS
         redraw_chance = min(ALWAYS_REDRAWN / p, 1.0)
         solving = p * np.mean(0.005 * slot_draws + 3e-4 * self.degree**2)
+        solving += self.learned_slab * (0.8 + (0.4 + 0.006 * p) * slot_draws.mean())
         column = 1.5 + solving + 6e-5 * p**2 * min(redraw_chance + self.degree.mean() / 8, 1)
         seeds, sizes, shares = self._blocks(dof)
         rates = np.cumsum(shares * column / self._block_work(sizes))

@@ -28,6 +28,7 @@ from bayescorr.samplers.selection.precision.kernels.state import (
     degree_factor,
     edge_odds,
     log_remainder,
+    log_slab_ratio,
     set_entry,
     slab_at_zero,
 )
@@ -101,7 +102,7 @@ def _log_density(
         return -np.inf
     for a in range(len(members)):
         total += target.dof * math.log(matrix[a, a])
-    return total + log_remainder(target, state, members)
+    return total + log_remainder(target, state, members, True)
 
 
 @inner_kernel
@@ -145,6 +146,14 @@ def _log_odds(target: Target, state: State, block: Block, at: int, mean: float, 
 
 
 @inner_kernel
+def _log_slab_guess(target: Target, state: State, block: Block, at: int, mean: float) -> float:
+    """What an edge will add to log g under a learned slab. A flip and its reverse guess alike."""
+    i, j = block.members[block.ends[at, 0]], block.members[block.ends[at, 1]]
+    partial = mean * state.typical_sd[i] * state.typical_sd[j]
+    return log_slab_ratio(target, state, partial) if len(target.slabs) else 0.0
+
+
+@inner_kernel
 def _flip(
     rng: np.random.Generator,
     target: Target,
@@ -157,11 +166,11 @@ def _flip(
 ) -> tuple[int, float]:
     """Add or drop the edge (a, b). Return the number of free entries, and the log density."""
     at, mean, sd = marginal(block, count, a, b)
-    log_odds = _log_odds(target, state, block, at, mean, sd)
-    if not accepts(rng, log_odds if at == count else -log_odds):
+    sign, guess = 1 if at == count else -1, _log_slab_guess(target, state, block, at, mean)
+    if not accepts(rng, sign * (_log_odds(target, state, block, at, mean, sd) + guess)):
         return count, current
     value = mean + sd * rng.standard_normal() if at == count else 0.0
-    log_q_ratio = shear(block, count, at, mean, sd, value)
+    log_q_ratio = shear(block, count, at, mean, sd, value) + sign * guess
     proposed = _log_density(target, state, block, block.proposal, max(count, at + 1))
     if accepts(rng, proposed - current - log_q_ratio):
         return commit(block, count, at), proposed

@@ -21,7 +21,7 @@ class Inverse(NamedTuple):
     @classmethod
     def empty(cls, p: int) -> Self:
         """Long queues make the BLAS calls efficient, but each row that is read pays for them."""
-        added, removed = np.zeros((2, int(np.clip(p // 12, 4, 32)), p))
+        added, removed = np.zeros((2, int(np.clip(p // 32, 4, 32)), p))
         return cls(np.zeros((p, p)), added, removed, np.zeros(1, np.int64), np.zeros(p))
 
 

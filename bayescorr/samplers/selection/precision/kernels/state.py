@@ -7,6 +7,7 @@ the free entries of a positive definite W is proportional to
 
 where f is the density of a partial correlation. Each move is reversible for g = 1, which is eta = 1
 with flat priors on the log scales, and is then accepted with the ratio of :func:`log_remainder`.
+A learned slab has eta = 1, and its ratio to the uniform density is part of g.
 """
 
 import math
@@ -16,6 +17,7 @@ import numpy as np
 
 from bayescorr.numerics.compiled import inner_kernel, kernel
 from bayescorr.numerics.lapack import invert_in_place
+from bayescorr.numerics.slabs import next_slab
 from bayescorr.samplers.selection.precision.kernels.inverse import Inverse
 
 
@@ -25,6 +27,7 @@ class Target(NamedTuple):
     scatter: np.ndarray  # S
     dof: float  # m
     eta: float
+    slabs: np.ndarray  # the family of a learned slab, or no rows
     named_odds: np.ndarray  # the odds of edges, NaN where psi applies; 0 x 0 if it always does
     log_diagonal_mean: np.ndarray  # each log w_ii is normal with this mean
     log_diagonal_precision: np.ndarray  # and this precision, which is 0 for a flat prior
@@ -41,6 +44,11 @@ class State(NamedTuple):
     free_edges: np.ndarray  # how many of the edges psi governs, likewise
     log_determinant: np.ndarray  # of W, likewise
     column_moves: np.ndarray  # how many there have been, likewise
+    slab: np.ndarray  # f(rho) / f(0) is about slab[1] exp(-slab[0] rho^2 / 2) + slab[2]
+    slab_place: np.ndarray  # where a learned slab stands in its family
+    typical_sd: np.ndarray  # a guess at w_ii^-1/2 for proposals, which the warm-up fixes
+    link_sums: np.ndarray  # row i sums its pairs' conditional probabilities of an edge
+    visits: np.ndarray  # the number of terms in each row of those sums
 
     @classmethod
     def of(cls, precision: np.ndarray, named_odds: np.ndarray) -> Self:
@@ -56,6 +64,11 @@ class State(NamedTuple):
             free_edges=np.array([(degree.sum() - named) // 2]),
             log_determinant=np.zeros(1),
             column_moves=np.zeros(1, np.int64),
+            slab=np.array([0.0, 0.0, 1.0]),
+            slab_place=np.zeros(2, np.int64),
+            typical_sd=np.diag(precision) ** -0.5,
+            link_sums=np.zeros(precision.shape, np.float32),
+            visits=np.zeros(len(precision), np.int64),
         )
 
 
@@ -119,6 +132,31 @@ def slab_at_zero(eta: float) -> float:
 
 
 @inner_kernel
+def log_slab_ratio(target: Target, state: State, partial: float) -> float:
+    """What an edge with this partial correlation adds to log g."""
+    if len(target.slabs):
+        return math.log(state.slab[1] * math.exp(-state.slab[0] * partial**2 / 2) + state.slab[2])
+    return (target.eta - 1) * math.log1p(-(partial**2))
+
+
+@kernel
+def draw_slab(rng: np.random.Generator, slabs: np.ndarray, state: State) -> None:
+    """The Gibbs draw of a learned slab, given the partial correlations of the edges."""
+    squares, count, sd = np.empty(state.degree.sum() // 2), 0, state.conditional_sd
+    for i in range(len(sd)):
+        for j in range(i):
+            if state.precision[i, j] != 0:
+                squares[count] = (state.precision[i, j] * sd[i] * sd[j]) ** 2
+                count += 1
+    noise, place = np.empty(slabs.shape[0] + slabs.shape[1]), state.slab_place
+    for at in range(len(noise)):
+        noise[at] = rng.standard_exponential()
+    next_slab(slabs, place, squares[:count], noise)
+    state.slab[0], state.slab[2] = slabs[place[0], 0, 0] ** -2, slabs[0, place[1], 1]
+    state.slab[1] = (1 - state.slab[2]) * math.sqrt(2 * state.slab[0] / math.pi)
+
+
+@inner_kernel
 def draw_rate(rng: np.random.Generator, state: State, i: int) -> float:
     """u_i ~ Gamma(1 + k_i/2, rate w_ii), given which W is Wishart on its graph, with S + 2 diag(u).
 
@@ -147,23 +185,23 @@ def set_entry(target: Target, state: State, i: int, j: int, value: float) -> Non
 
 
 @inner_kernel
-def log_remainder(target: Target, state: State, members: np.ndarray) -> float:
-    """The terms of log g(W) that involve these variables.
+def log_remainder(target: Target, state: State, members: np.ndarray, edges: bool) -> float:
+    """The terms of log g(W) that involve these variables, with or without those of ``edges``.
 
-    g = prod_edges (1 - rho_ij^2)^(eta - 1) prod_i exp(-precision_i (log w_ii - mean_i)^2 / 2).
+    g = prod_edges (f(rho_ij) / f(0)) prod_i exp(-precision_i (log w_ii - mean_i)^2 / 2).
     """
     total, sd = 0.0, state.conditional_sd
+    uniform = target.eta == 1 and len(target.slabs) == 0
     for place, i in enumerate(members):
         if target.log_diagonal_precision[i] > 0:
             distance = -2 * math.log(sd[i]) - target.log_diagonal_mean[i]
             total -= target.log_diagonal_precision[i] * distance**2 / 2
-        for j in range(len(sd) if target.eta != 1 else 0):
+        for j in range(len(sd) if edges and not uniform else 0):
             counted = state.precision[i, j] == 0 or j == i
             for earlier in range(0 if counted else place):
                 counted |= members[earlier] == j
             if not counted:
-                partial = state.precision[i, j] * sd[i] * sd[j]
-                total += (target.eta - 1) * math.log1p(-(partial**2))
+                total += log_slab_ratio(target, state, state.precision[i, j] * sd[i] * sd[j])
     return total
 
 
@@ -177,12 +215,12 @@ def log_density(target: Target, state: State) -> float:
     for i in range(len(state.degree)):
         total -= target.scatter[i, i] * state.precision[i, i] / 2
         itself[0] = i
-        total += log_remainder(target, state, itself)
+        total += log_remainder(target, state, itself, False)
         for j in range(i):
             if state.precision[i, j] != 0:
                 odds = edge_odds(target, state, i, j)
                 partial = state.precision[i, j] * state.conditional_sd[i] * state.conditional_sd[j]
                 total += math.log(slab_at_zero(target.eta) * (odds if odds < np.inf else 1.0))
                 total -= target.scatter[i, j] * state.precision[i, j]
-                total -= (target.eta - 1) * math.log1p(-(partial**2))  # Both ends counted it.
+                total += log_slab_ratio(target, state, partial)
     return total

@@ -8,12 +8,14 @@ from bayescorr.numerics.compiled import kernel
 from bayescorr.numerics.triangles import add_multiple
 from bayescorr.samplers.selection.precision.kernels.block import block_move
 from bayescorr.samplers.selection.precision.kernels.column import Regression, column_move
-from bayescorr.samplers.selection.precision.kernels.state import State, Target, invert
+from bayescorr.samplers.selection.precision.kernels.state import State, Target, draw_slab, invert
 
 MOVES = ("remove_zero", "add_zero", "zero_unchanged", "block_slide", "block_flip", "group_flip")
 REMOVE_ZERO, ADD_ZERO, ZERO_UNCHANGED, BLOCK_MOVES = range(4)
 # An inversion costs about as much as a sweep over all columns.
 SWEEPS_BETWEEN_INVERSIONS = 16
+# A learned slab is drawn once in a sweep, but never after fewer column moves than this.
+SLAB_GAP = 40
 
 
 class Schedule(NamedTuple):
@@ -70,6 +72,8 @@ def sweep(
             gaps = schedule.free_pairs - edges
             state.odds[0] = rng.standard_gamma(1.0 + edges) / rng.standard_gamma(1.0 + gaps)
         state.column_moves[0] += 1
+        if len(target.slabs) and state.column_moves[0] % max(len(state.degree), SLAB_GAP) == 0:
+            draw_slab(rng, target.slabs, state)
         due = state.column_moves[0] % (SWEEPS_BETWEEN_INVERSIONS * len(state.degree)) == 0
         if due and not invert(state):
             return False
