@@ -97,9 +97,11 @@ def as_fit(trace: xr.DataTree, var_name: str | None = None) -> xr.DataTree:
 
 
 def _with_network(fit: xr.DataTree, var_name: str | None) -> xr.DataTree:
-    if var_name in (None, fit.attrs.get("prior_variable")):
+    if var_name is None:
         return fit
-    if var_name not in (networks := model_of(settings_of(fit)).networks(fit)):
+    networks = model_of(settings_of(fit)).networks(fit)
+    var_name = networks[0] if var_name == fit.attrs.get("prior_variable") else var_name
+    if var_name not in networks:
         raise ValueError(f"var_name= must be one of this fit's networks: {listing(networks)}.")
     fit = fit.copy()
     fit.attrs = fit.attrs | {"network": var_name}

@@ -35,15 +35,26 @@ class Posterior(ABC):
         The measure on which edges are called.
     network : str or None
         The network that ``var_name`` chose, if it chose any.
+    of_measurements : bool
+        Whether that is the network of the variables as they were measured, and so can predict them.
     """
 
     title: str
     strength: str
+    of_measurements = True
 
     def __init__(self, fit: xr.DataTree, workers: Workers = Workers()) -> None:
         self.fit, self.workers, self.network = fit, workers, fit.attrs.get("network")
         self.table, self.settings = table_of(fit), settings_of(fit)
         self.pair_count, self.observed = self.table.pair_count, Observed(self.table)
+
+    def require_measurements(self, what: str) -> None:
+        """Refuse what would take a network beyond hidden factors for that of the measurements."""
+        if not self.of_measurements:
+            raise ValueError(
+                f"{what} needs the network of the measured variables, and this one has hidden "
+                "factors removed. Leave out var_name=, or for the hierarchy factors=."
+            )
 
     @abstractmethod
     def ranking(self, min_strength: float) -> Ranking:
@@ -73,7 +84,10 @@ class Posterior(ABC):
 
     @abstractmethod
     def monitored(self) -> xr.Dataset:
-        """The few quantities whose chains tell whether the fit has converged."""
+        """The few quantities whose chains tell whether the fit has converged.
+
+        Those that the attribute ``advisory`` lists are reported, but do not fail it.
+        """
 
     @abstractmethod
     def replicated_z(
@@ -101,13 +115,24 @@ class HasGraph(Protocol):
     def neighbours(self) -> sparse.csr_array:
         """For each variable, the others that matter to the strength of its pairs."""
 
-    def approximate_log_odds(
-        self, source: np.ndarray, target: np.ndarray, min_strength: float | None
-    ) -> np.ndarray:
-        """The posterior log odds of pairs that are beyond a ranking's resolution, or NaN."""
+    def is_stuck(self) -> bool:
+        """Whether the graph never moved, though it should have."""
+
+    def refined_log_odds(
+        self, source: np.ndarray, target: np.ndarray, min_strength: float | None, share: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Posterior log odds and their errors, or NaN where the ``share`` of the draws will do."""
 
     def correlation_draws(self, count: int) -> np.ndarray:
         """At most so many whole correlation matrices, evenly spaced among the draws."""
+
+
+@runtime_checkable
+class HasFactors(Protocol):
+    """A model that can have hidden factors."""
+
+    def loadings(self) -> np.ndarray:
+        """Each variable's correlation with each factor, as draw x factor x variable."""
 
 
 @runtime_checkable

@@ -12,8 +12,8 @@ from bayescorr.data.pair_sets import Pairs
 from bayescorr.keywords import Names
 from bayescorr.messages import require_choice, require_memory, require_share
 from bayescorr.pairwise.kernels.cells import places_at_ends
-from bayescorr.posteriors.base import Posterior
-from bayescorr.posteriors.ranking import BATCH_ROWS, Ranking
+from bayescorr.posteriors.base import HasGraph, Posterior
+from bayescorr.posteriors.ranking import BATCH_ROWS, Ranking, probability_errors
 
 # The weakest edge of interest, unless the user says otherwise.
 DEFAULT_STRENGTHS = {"correlation": 0.3, "partial": 0.1}
@@ -51,7 +51,11 @@ class Query:
     @property
     def dense_network(self) -> bool:
         """Whether all pairs within a module are edges, rather than a few direct ones."""
-        return self.posterior.strength == "correlation" and self.posterior.table.pairs.whole
+        posterior = self.posterior
+        under_factors = posterior.of_measurements and bool(posterior.settings.get("factors"))
+        return posterior.table.pairs.whole and (
+            posterior.strength == "correlation" or under_factors
+        )
 
     @cached_property
     def ranking(self) -> Ranking:
@@ -74,6 +78,11 @@ class Query:
             return probability > (1 + self.ci_prob) / 2
         return passes_fdr(probability, self.ranking.q_value(probability), self.fdr)
 
+    def could_flip(self, probability: np.ndarray, error: np.ndarray) -> np.ndarray:
+        """Whether the call on pairs this probable would change within two Monte Carlo errors."""
+        low, high = (self.is_edge(np.clip(probability + k * error, 0, 1)) for k in (-2, 2))
+        return low != high
+
     def frame(self, source: np.ndarray, target: np.ndarray) -> pd.DataFrame:
         """The rows of these pairs."""
         names = self.posterior.table.variables.array
@@ -83,6 +92,10 @@ class Query:
         columns |= {"probability": probability, "q_value": self.ranking.q_value(probability)}
         columns["q_among"] = np.full(len(source), self.posterior.pair_count)
         columns["n"] = self.posterior.observed.sample_sizes(source, target)
+        if isinstance(self.posterior, HasGraph):  # Its probabilities are counted from draws.
+            near, columns["settled"] = probability > 0.02, np.ones(len(source), bool)
+            error = probability_errors(self.ranking.probability_batches(source[near], target[near]))
+            columns["settled"][near] = ~self.could_flip(probability[near], error)
         return pd.DataFrame(columns, copy=False)
 
     def edge_batches(self, columns: np.ndarray | None = None) -> Iterator[Pairs]:

@@ -94,3 +94,14 @@ def batch_means(values: np.ndarray) -> np.ndarray:
     """Means over consecutive parts of the second axis, which holds each chain's draws."""
     parts = np.array_split(values, min(BATCHES, values.shape[1]), axis=1)
     return np.stack([part.mean(axis=1) for part in parts], axis=1)
+
+
+def probability_errors(batches: np.ndarray) -> np.ndarray:
+    """The Monte Carlo error of each pair's probability, from chain x batch x pair.
+
+    It is the larger of those from batch means and from the chains' means. Batches are more
+    numerous, but only whole chains show a mode that none of them leaves.
+    """
+    means = [x for x in (np.concatenate(batches), batches.mean(axis=1)) if len(x) > 1]
+    errors = [x.std(axis=0, ddof=1) / np.sqrt(len(x)) for x in means]
+    return np.max(errors, axis=0) if errors else np.full(batches.shape[-1], np.nan)

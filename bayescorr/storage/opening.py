@@ -42,7 +42,11 @@ def with_sample_dims(trace: xr.DataTree) -> xr.DataTree:
         if lost := [
             dim for dim in ("chain", "draw") if dim in node.coords and dim not in node.dims
         ]:
-            groups[name] = node.to_dataset().expand_dims(lost).transpose("chain", "draw", ...)
+            groups[name] = (
+                node.to_dataset()
+                .expand_dims(lost)
+                .transpose("chain", "draw", ..., missing_dims="ignore")
+            )
     return with_groups(trace, **groups) if groups else trace
 
 

@@ -36,7 +36,7 @@ def one_matrix(function: PairFunction, columns: np.ndarray) -> np.ndarray:
     if not low_rank:
         what = f"A matrix of {p:,} variables"
         require_memory(BYTES_TO_DECOMPOSE * p**2, what, "Choose some with variables=[...].")
-    if table.marginals == "copula":
+    if table.marginals == "copula" and scores.lost < len(table.terms):  # No factors were removed.
         scores = _with_mild_values(scores, table.columns(columns))
     if low_rank:
         source, target = np.random.default_rng(0).integers(p, size=(2, PROBED_PAIRS))

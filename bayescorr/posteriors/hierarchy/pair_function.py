@@ -42,6 +42,8 @@ def parent_groups(
     }
     groups, dims = {"pair_counts": xr.Dataset(counts, {"cell": cells})}, ("chain", "draw")
     groups["scores"] = stored_scores(summary.scores, summary.table.variables)
+    if summary.loadings is not None:
+        groups["factors"] = xr.Dataset({"loadings": (("factor", "loaded"), summary.loadings)})
     if "beta" in draws:
         weights, mean, sd = 1.0, draws["alpha"].values[..., None], draws["beta"].values[..., None]
     else:

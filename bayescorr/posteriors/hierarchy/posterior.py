@@ -94,6 +94,7 @@ class HierarchyPosterior(Posterior):
         self.functions = {k: PairFunction(fit, x, self.table) for k, x in self.prefixes.items()}
         *_, (self.strength, self.function) = self.functions.items()
         self.pair_count = self.table.pair_count
+        self.of_measurements = not self.settings["factors"]
         self.observed = ScoredPairs(self.table, self.functions)
         if self.function.counts.sum() != self.pair_count:
             raise ValueError(
@@ -149,6 +150,11 @@ class HierarchyPosterior(Posterior):
             self.observed.marginal_scores.levels[-1],
         )
         return found | {"predictability": predictability_draws(matrix, dof, 1000, rng)}
+
+    def loadings(self) -> np.ndarray:
+        if self.of_measurements:
+            return np.empty((1, 0, len(self.table.variables)))
+        return self.fit["factors"].to_dataset()["loadings"].values[None]
 
     def monitored(self) -> xr.Dataset:
         draws = self.function.draws
@@ -222,4 +228,5 @@ class HierarchyPosterior(Posterior):
                 yield f"P({name} < {cut:.6g})", values < cut, level, 0.0
 
     def _summary(self) -> PairSummary:
-        return PairSummary(self.table, self.function.scores)
+        loadings = None if self.of_measurements else self.loadings()[0]
+        return PairSummary(self.table, self.function.scores, loadings=loadings)

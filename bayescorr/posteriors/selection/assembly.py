@@ -26,8 +26,12 @@ def matrix_fit(
     sample_stats: Mapping[Any, Any],
     matrices: xr.Dataset,
     effort: float | None = None,
+    link_probabilities: Any = (),
 ) -> xr.DataTree:
-    """The arrays begin with chain and draw, as ``matrices`` does. Chains have an ``effort``."""
+    """The arrays begin with chain and draw, as ``matrices`` does. Chains have an ``effort``.
+
+    ``link_probabilities`` is chain x pair, where the column moves have averaged them.
+    """
 
     def dataset(arrays: Mapping[Any, Any]) -> xr.Dataset:
         variables = {
@@ -45,6 +49,9 @@ def matrix_fit(
         "matrix": matrices,
     }
     tuning = {} if effort is None else {"tuning": xr.Dataset({"effort": effort})}
+    if len(link_probabilities):
+        by_chain = ("chain", "any_pair"), np.asarray(link_probabilities)
+        groups["links"] = xr.Dataset({"probability": by_chain}, {"chain": matrices["chain"]})
     return assemble(groups | tuning, table, **settings)
 
 
@@ -60,14 +67,22 @@ def joined(earlier: xr.DataTree, later: xr.DataTree) -> xr.DataTree:
             parts = [x.pad(entry=(0, room - x.sizes["entry"]), constant_values=0) for x in parts]
         both = xr.concat(parts, "draw")
         groups[name] = both.assign_coords(draw=np.arange(both.sizes["draw"]))
+    if "links" in earlier.children and "links" in later.children:
+        old_share = earlier["matrix"].sizes["draw"] / groups["matrix"].sizes["draw"]
+        old, new = earlier["links"].to_dataset(), later["links"].to_dataset()
+        groups["links"] = new + old_share * (old.assign_coords(chain=new["chain"]) - new)
     return with_groups(later, **groups)
 
 
 def fit_of_trace(trace: xr.DataTree, name: str, record: dict[str, Any]) -> xr.DataTree:
     """The fit of the prior whose matrix has this name in the trace of a bare ``pm.sample()``."""
     draws, stats = trace["posterior"].to_dataset(), trace["sample_stats"].to_dataset()
-    matrices, sd = scale_free(draws[name].values, record["zeros"])
-    if (built := built_from(trace, name)) is not None:
+    built = built_from(trace, name)
+    if built and built[1]["factors"] and "loadings" not in draws:
+        raise ValueError("The trace has no draws of 'loadings'. Keep it among the var_names.")
+    loadings = draws["loadings"].values if built and built[1]["factors"] else None
+    matrices, sd = scale_free(draws[name].values, record["zeros"], loadings)
+    if built is not None:
         table, settings = built
         kept: dict[str, Any] = {x: draws[x] for x in ("psi", "mu", "sigma") if x in draws}
         if record["zeros"] == "W" and "mu" in kept:
@@ -75,16 +90,26 @@ def fit_of_trace(trace: xr.DataTree, name: str, record: dict[str, Any]) -> xr.Da
     elif f"{name}_rows" in stats:
         table = _table_of_rows(draws[name], stats, sd.mean(axis=(0, 1)))
         kept = {"psi": stats[f"{name}_link_probability"]}
-        settings = {"eta": float(stats[f"{name}_eta"].mean())}
+        eta = float(np.mean(stats[f"{name}_eta"].values))
+        settings = {"eta": None if np.isnan(eta) else eta, "factors": 0}
     else:
         raise ValueError(f"{name!r} was not drawn by SelectionStep, so it has no exact zeros.")
+    if settings["eta"] is None:
+        kept |= {
+            x: stats[f"{name}_{x}"] for x in ("slab_sd", "slab_wide") if f"{name}_{x}" in stats
+        }
+    links = stats.get(f"{name}_pair_probabilities", np.empty((0, 1)))[:, -1]
     watched = {"lp": stats["log_density"]} | {x: stats[x] for x in ["diverging"] if x in stats}
     matrices = matrices.assign_coords(chain=draws["chain"], draw=draws["draw"])
-    return matrix_fit(table, record | settings | {"own_priors": True}, kept, watched, matrices)
+    return matrix_fit(
+        table, record | settings | {"own_priors": True}, kept, watched, matrices, None, links
+    )
 
 
-def scale_free(draws: np.ndarray, zeros: str) -> tuple[xr.Dataset, np.ndarray]:
-    """Dense draws as a fit stores them, and the standard deviations that were taken out of W."""
+def scale_free(
+    draws: np.ndarray, zeros: str, loadings: np.ndarray | None = None
+) -> tuple[xr.Dataset, np.ndarray]:
+    """Dense draws as a fit stores them, and the standard deviations that they imply."""
     sd, chains = np.ones(draws.shape[:-1]), []
     with one_blas_thread():
         for chain, chain_sd in zip(draws, sd, strict=True):
@@ -95,7 +120,11 @@ def scale_free(draws: np.ndarray, zeros: str) -> tuple[xr.Dataset, np.ndarray]:
                     matrix = np.tril(matrix) * np.outer(scales, scales)
                 entries.append(nonzero_entries(np.ascontiguousarray(matrix)))
             chains.append(entries)
-    return stored_matrices(chains), sd
+    if loadings is None:
+        return stored_matrices(chains), sd
+    return stored_matrices(chains, loadings / sd[:, :, None]), np.hypot(
+        sd, np.linalg.norm(loadings, axis=2)
+    )
 
 
 def _table_of_rows(matrix: xr.DataArray, stats: xr.Dataset, sd: np.ndarray) -> Table:

@@ -3,14 +3,21 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
 from scipy import sparse
 
+from bayescorr.distributions.matrices import precision
 from bayescorr.numerics.sparse_roots import Elimination, sparse_root
-from bayescorr.posteriors.pair_draws import PairDraws
-from bayescorr.posteriors.selection.kernels.roots import Stacked, generations, inverse_entries
+from bayescorr.posteriors.pair_draws import PairDraws, centrality_draws, summary
+from bayescorr.posteriors.selection.kernels.roots import (
+    Stacked,
+    generations,
+    inverse_entries,
+    row_log_densities,
+)
 
 # Rows, columns and values: all of L, or the lower triangle of W.
 type Entries = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -18,14 +25,21 @@ type Entries = tuple[np.ndarray, np.ndarray, np.ndarray]
 PARTS = {"i": np.int16, "j": np.int16, "value": np.float64}
 
 
-def stored_matrices(chains: Sequence[Sequence[Entries]]) -> xr.Dataset:
+def stored_matrices(chains: Sequence[Sequence[Entries]], loadings: Any = None) -> xr.Dataset:
     """The group that :class:`PrecisionDraws` reads. Shorter draws are padded with zeros."""
     shape = len(chains), len(chains[0]), max(len(x[0]) for chain in chains for x in chain)
     arrays = [np.zeros(shape, dtype) for dtype in PARTS.values()]
     for chain, draw in np.ndindex(shape[:2]):
         for array, part in zip(arrays, chains[chain][draw], strict=True):
             array[chain, draw, : len(part)] = part
-    variables = {x: (("chain", "draw", "entry"), a) for x, a in zip(PARTS, arrays, strict=True)}
+    variables: dict[str, Any] = {
+        x: (("chain", "draw", "entry"), a) for x, a in zip(PARTS, arrays, strict=True)
+    }
+    if loadings is not None:
+        variables["loadings"] = (
+            ("chain", "draw", "factor", "loaded"),
+            np.asarray(loadings, np.float32),
+        )
     return xr.Dataset(variables, {"chain": np.arange(shape[0]), "draw": np.arange(shape[1])})
 
 
@@ -34,6 +48,7 @@ class PrecisionDraws:
 
     def __init__(self, stored: xr.Dataset, size: int) -> None:
         rows, columns, values = (stored[x].transpose("chain", "draw", ...).values for x in PARTS)
+        self.stored = stored
         real, self.size, self.shape = values != 0, size, values.shape[:2]
         # Compiled code checks no index, so a fit that was cut by anything but draws stops here.
         if ((real & (rows == columns)).sum(axis=-1) != size).any() or max(
@@ -58,17 +73,23 @@ class PrecisionDraws:
     def __iter__(self) -> Iterator[sparse.coo_array]:
         return (self[draw] for draw in range(len(self)))
 
+    def dense(self, draw: int) -> np.ndarray:
+        """One inverse correlation matrix."""
+        return precision(self[draw].toarray())
+
+    def thinned(self, count: int) -> Self:
+        """About so many of the draws, evenly spaced."""
+        step = len(self) // count
+        return (
+            self
+            if step < 2
+            else type(self)(self.stored.isel(draw=slice(None, None, step)), self.size)
+        )
+
     @cached_property
     def roots(self) -> Stacked:
         """For each draw a root L of W, triangular in some order."""
-        (starts, rows, columns, values), work = self.entries, Elimination.empty(self.size)
-        i, j = rows.astype(np.int32), columns.astype(np.int32)
-        roots = [
-            [*map(np.asarray, sparse_root(i[a:b], j[a:b], values[a:b], work), PARTS.values())]
-            for a, b in pairwise(starts)
-        ]
-        found = map(np.concatenate, zip(*roots, strict=True))
-        return Stacked(np.cumsum([0, *(len(root[0]) for root in roots)]), *found)
+        return sparse_roots(self.entries, self.size)
 
     def root(self, draw: int) -> np.ndarray:
         """One of them."""
@@ -85,14 +106,47 @@ class PrecisionDraws:
         return self.links
 
     @cached_property
-    def partials(self) -> PairDraws:
-        """The partial correlations."""
+    def _partial_scales(self) -> np.ndarray:
+        return self.precision_diagonals**-0.5
+
+    @cached_property
+    def sparse_partials(self) -> PairDraws:
+        """Minus the entries of W, each over the root of its two diagonal ones."""
         values, ends = self.precisions.by_pair()
-        sd, partial = self.precision_diagonals() ** -0.5, -self.precisions.values
+        sd, partial = self._partial_scales, -self.precisions.values
         for end in ends.T:
             partial.data *= sd[values.indices, np.repeat(end, np.diff(values.indptr))]
         return self.precisions.where(partial)
 
+    def partials_beyond(self, strength: float) -> PairDraws:
+        """The partial correlations, of which those within this strength may be left at zero."""
+        return self.sparse_partials
+
+    def partials(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+        """The partial correlations, as pair x draw."""
+        return self.sparse_partials.dense(source, target)
+
+    def partial_summary(self, source: np.ndarray, target: np.ndarray, ci_prob: float) -> np.ndarray:
+        """Rows of their means and interval ends."""
+        draws = self.sparse_partials.values[self.sparse_partials.rows(source, target)]
+        found = np.zeros((3, len(source)))
+        found[0] = draws.mean(axis=1)
+        # Most pairs are zero in so many draws that their interval is too.
+        often = np.diff(draws.indptr) > (len(self) - 1) * (1 - ci_prob) / 2 - 1
+        found[:, often] = summary(draws[often].toarray(), ci_prob)
+        return found
+
+    def centralities(self, communities: np.ndarray) -> dict[str, np.ndarray]:
+        """Sums of each variable's partial correlations, as variable x draw."""
+        return centrality_draws(self.sparse_partials, communities)
+
+    def log_densities(
+        self, draw: int, values: np.ndarray, mean: np.ndarray, sd: np.ndarray
+    ) -> np.ndarray:
+        """``row_log_densities`` for one draw."""
+        return row_log_densities(self.roots, draw, values, mean, sd)
+
+    @cached_property
     def precision_diagonals(self) -> np.ndarray:
         """The diagonal of W, as draw x variable."""
         entries, found = self._lower_precision, np.empty((len(self), self.size))
@@ -155,6 +209,18 @@ class CholeskyDraws(PrecisionDraws):
         lower = sparse.tril(stacked @ stacked.T, format="csr")
         row, column = (x % self.size for x in lower.tocoo().coords)
         return Stacked(lower.indptr[:: self.size], row, column, lower.data)
+
+
+def sparse_roots(lower: Stacked, size: int) -> Stacked:
+    """A root of each draw of W, from its lower triangle."""
+    (starts, rows, columns, values), work = lower, Elimination.empty(size)
+    i, j = rows.astype(np.int32), columns.astype(np.int32)
+    roots = [
+        [*map(np.asarray, sparse_root(i[a:b], j[a:b], values[a:b], work), PARTS.values())]
+        for a, b in pairwise(starts)
+    ]
+    found = map(np.concatenate, zip(*roots, strict=True))
+    return Stacked(np.cumsum([0, *(len(root[0]) for root in roots)]), *found)
 
 
 def _flat(entries: Stacked, chosen: np.ndarray | slice) -> list[np.ndarray]:

@@ -14,103 +14,171 @@ from bayescorr.exact.cholesky import exact_selection
 from bayescorr.exact.precision import exact_precision
 from bayescorr.pairwise.blocks import Workers
 from bayescorr.pairwise.density import draw_z
-from bayescorr.pairwise.scores import conditional_z, fisher_z
+from bayescorr.pairwise.scores import fisher_z
 from bayescorr.posteriors.base import NO_EXACT_POSTERIOR, ExactRow, Posterior, interval_columns
-from bayescorr.posteriors.pair_draws import DrawRanking, PairDraws, centrality_draws, summary
+from bayescorr.posteriors.pair_draws import DrawRanking, PairDraws, summary
 from bayescorr.posteriors.query import Query
 from bayescorr.posteriors.ranking import Ranking
 from bayescorr.posteriors.selection import prior, rows
+from bayescorr.posteriors.selection.factors import FactorDraws
 from bayescorr.posteriors.selection.matrices import CholeskyDraws, PrecisionDraws
+from bayescorr.posteriors.selection.odds import Odds
 from bayescorr.storage.groups import settings_of, with_groups
 
 CHUNK_VALUES = 20_000_000
 SHOWN_PAIRS = 10
+# Up to this many variables, the number of weak links mixes well enough to be required to.
+SMALL_VARIABLES = 50
+# Each draw of the correlations costs an inverse, so wide tables use fewer: as many as fill this
+# many entries, and no fewer than the second number.
+INVERTED_ENTRIES, FEWEST_INVERTED = 40_000_000, 400
+# A graph should have moved if its links were expected to change this often.
+SURE_CHANGES = 30
 # A pair that is linked in this share of the draws is held fixed in its neighbours' partials.
 OFTEN = 0.2
 
 
 def networks(fit: xr.DataTree) -> list[str]:
-    """The one network goes by the name of its matrix."""
-    return [settings_of(fit).get("zeros", "L")]
+    """That of the measured variables, and that beyond the hidden factors, which may be none."""
+    return [settings_of(fit).get("zeros", "L"), "residual"]
 
 
 class SelectionPosterior(Posterior):
-    """For both selection priors, and the baseline without links."""
+    """For both selection priors, and the baseline without links.
+
+    Attributes
+    ----------
+    graph : PrecisionDraws
+        The draws of the matrix that has the zeros.
+    whole : PrecisionDraws
+        Those of the measured variables' matrix, which are the same unless there are factors.
+    matrices : PrecisionDraws
+        Whichever of these is the chosen network.
+    """
 
     title, strength = "Selection", "partial"
 
     def __init__(self, fit: xr.DataTree, workers: Workers = Workers()) -> None:
         super().__init__(fit, workers)
-        self.zeros = self.settings.get("zeros", "L")
+        self.zeros, stored = self.settings.get("zeros", "L"), fit["matrix"].to_dataset()
         kind = PrecisionDraws if self.zeros == "W" else CholeskyDraws
-        self.matrices = kind(fit["matrix"].to_dataset(), len(self.table.variables))
+        self.graph = self.whole = kind(stored, len(self.table.variables))
+        if "loadings" in stored:
+            self.whole = FactorDraws(stored, self.graph.size)
+        self.matrices = self.graph if self.network == "residual" else self.whole
+        self.has_zeros, self.of_measurements = (
+            self.matrices is self.graph,
+            self.matrices is self.whole,
+        )
 
     def ranking(self, min_strength: float) -> DrawRanking:
-        return DrawRanking(self._partials_with_data, self.pair_count, min_strength)
+        partials = self._with_data(self.matrices.partials_beyond(min_strength))
+        return DrawRanking(partials, self.pair_count, min_strength)
 
     def dependence(self) -> Ranking | None:
-        return DrawRanking(self._partials_with_data, self.pair_count, None)
+        if not self.has_zeros:
+            return None
+        return DrawRanking(self._with_data(self.graph.sparse_partials), self.pair_count, None)
 
     def watched(self) -> list[Ranking]:
-        return [DrawRanking(self._partials_with_data, self.pair_count, None)] * (self.zeros == "W")
+        dependence = self.dependence() if self.zeros == "W" else None
+        return [dependence] if dependence else []
+
+    def is_stuck(self) -> bool:
+        """No link came or went, though the values stood still too, or some link was in doubt."""
+        links = self.graph.links
+        if not np.isin(links.shares, (0, 1)).all() or len(self.graph) < 2:
+            return False
+        (values, ends), odds = links.by_pair(), Odds(self)
+        draws, optional = values.toarray(), odds.link_chance(*ends.T) < 1
+        if len(ends) and not np.ptp(draws, axis=1).any():
+            return True
+        if ((draws.min(axis=1) < 0) & (draws.max(axis=1) > 0) & optional).any():
+            return True
+        if not odds.averaged:
+            return False
+        averaged = odds.averaged_links(*np.triu_indices(self.graph.size, 1)).mean(axis=0)
+        return len(self.graph) * np.minimum(averaged, 1 - averaged).sum() > SURE_CHANGES
 
     def estimates(
         self, source: np.ndarray, target: np.ndarray, ci_prob: float
     ) -> dict[str, np.ndarray]:
-        matrices, partials = self.matrices, self.matrices.partials
-        at, (correlation, direct) = partials.rows(source, target), np.zeros((2, 3, len(source)))
-        step = max(CHUNK_VALUES // len(matrices), 1)
-        for start in range(0, len(at), step):
-            part = np.arange(start, min(start + step, len(at)))
-            correlation[:, part] = summary(
-                matrices.correlations(source[part], target[part]), ci_prob
-            )
-            draws = partials.values[at[part]]
-            direct[0, part] = draws.mean(axis=1)
-            # Most pairs are zero in so many draws that their interval is too.
-            often = np.diff(draws.indptr) > (len(matrices) - 1) * (1 - ci_prob) / 2 - 1
-            direct[:, part[often]] = summary(draws[often].toarray(), ci_prob)
+        correlation, direct = np.zeros((2, 3, len(source)))
+        step = max(CHUNK_VALUES // len(self.matrices), 1)
+        for part in (slice(at, at + step) for at in range(0, len(source), step)):
+            ends = source[part], target[part]
+            correlation[:, part] = summary(self._inverted.correlations(*ends), ci_prob)
+            direct[:, part] = self.matrices.partial_summary(*ends, ci_prob)
         columns = interval_columns("correlation", correlation) | interval_columns("partial", direct)
-        return columns | {"p_link": matrices.links.share_of(source, target)}
+        return columns | {"p_link": self.graph.links.share_of(source, target)}
 
     def draws(
         self, source: np.ndarray, target: np.ndarray, rng: np.random.Generator
     ) -> dict[str, np.ndarray]:
-        matrices = self.matrices
         found = {
-            "correlation": matrices.correlations(source, target).astype(float),
-            "partial": matrices.partials.dense(source, target),
-            "W": matrices.precisions.dense(source, target),
-            self.zeros: matrices.links.dense(source, target),
+            "correlation": self.matrices.correlations(source, target).astype(float),
+            "partial": self.matrices.partials(source, target).astype(float),
+            "W": self.graph.precisions.dense(source, target),
+            self.zeros: self.graph.links.dense(source, target),
         }
-        return {name: draws.T.reshape(*matrices.shape, -1) for name, draws in found.items()}
+        return {name: draws.T.reshape(*self.graph.shape, -1) for name, draws in found.items()}
 
     def correlation(self, columns: np.ndarray) -> np.ndarray:
-        return self.matrices.mean_correlation(columns)
+        return self._inverted.mean_correlation(columns)
 
     def correlation_draws(self, count: int) -> np.ndarray:
         chosen = np.unique(np.linspace(0, len(self.matrices) - 1, count).astype(int))
-        return correlation(np.array([self.matrices[draw].toarray() for draw in chosen]))
+        return correlation(np.array([self.matrices.dense(draw) for draw in chosen]))
 
     def centralities(
         self, communities: np.ndarray, rng: np.random.Generator
     ) -> dict[str, np.ndarray]:
-        explained = np.maximum(1 - 1 / self.matrices.precision_diagonals().T, 0)
-        return centrality_draws(self.matrices.partials, communities) | {"predictability": explained}
+        matrices = self.matrices if self.has_zeros else self._inverted
+        explained = np.maximum(1 - 1 / matrices.precision_diagonals.T, 0)
+        return matrices.centralities(communities) | {"predictability": explained}
+
+    def loadings(self) -> np.ndarray:
+        """Each variable's correlation with each hidden factor, as draw x factor x variable."""
+        if not isinstance(self.whole, FactorDraws):
+            return np.empty((len(self.graph), 0, self.graph.size))
+        return self.whole.loadings / self.whole.sd[:, None].astype(np.float32)
 
     def monitored(self) -> xr.Dataset:
+        """With factors or a learned slab, very different numbers of weak links give the same
+        edges. Those are then judged directly, and small graphs and residual ones by the rest too.
+        """
         found = {**self.fit["sample_stats"].data_vars, **self.fit["posterior"].data_vars}
-        return xr.Dataset({name: found[name] for name in ("psi", "links", "lp") if name in found})
+        draws = xr.Dataset({x: found[x] for x in ("psi", "links", "slab_sd", "lp") if x in found})
+        if self.settings["eta"] is not None and self.whole is self.graph:
+            return draws
+        sums = {}
+        if isinstance(self.whole, FactorDraws):
+            sums["factor_share"] = (1 - self.whole.sd**-2).mean(axis=1)
+        lenient = self.of_measurements and (bool(sums) or self.graph.size > SMALL_VARIABLES)
+        advisory = [*draws, *sums] * lenient
+        ranking = self.ranking(strength := Query(self).strength)
+        sizes = np.abs(
+            self.matrices.partials(*ranking.members(0, int((ranking.probability > 0.5).sum())))
+        )
+        sums |= {
+            "edges_present": (sizes > strength).sum(axis=0),
+            "edge_strength": sizes.sum(axis=0),
+        }
+        shaped = {k: (("chain", "draw"), x.reshape(self.graph.shape)) for k, x in sums.items()}
+        return draws.assign(shaped).assign_attrs(advisory=advisory)
 
     def replicated_z(
         self, source: np.ndarray, target: np.ndarray, rng: np.random.Generator, count: int
     ) -> np.ndarray:
-        chosen = np.linspace(0, len(self.matrices) - 1, count).astype(int)
-        rho = self.matrices.correlations(source, target)[:, chosen].T.astype(float)
+        inverted = self.whole.thinned(count)
+        chosen = np.linspace(0, len(inverted) - 1, count).astype(int)
+        rho = inverted.correlations(source, target)[:, chosen].T.astype(float)
         return draw_z(rng, fisher_z(rho), self.observed.pairs(source, target)[1] + 3)
 
     def neighbours(self) -> sparse.csr_array:
-        p, partials = self.matrices.size, self.matrices.partials
+        p, partials = self.graph.size, self.graph.sparse_partials
+        if self.settings["eta"] is None:  # Most links of a learned slab are too weak to matter.
+            partials = partials.where(abs(partials.values) > Query(self).strength)
         often = partials.keys[partials.shares[:-1] > OFTEN]
         upper = sparse.csr_array((np.ones(len(often), bool), np.divmod(often, p)), (p, p))
         return upper + upper.T
@@ -118,38 +186,23 @@ class SelectionPosterior(Posterior):
     def prior_probability(
         self, source: np.ndarray, target: np.ndarray, min_strength: float | None
     ) -> np.ndarray:
-        chance = self._link_chance(source, target)
-        if self.zeros == "W":
-            return chance * prior.slab_tail(self.settings["eta"], min_strength)
-        typical = self.matrices.links.shares.sum() / self.pair_count
-        tails = prior.factor_tails(self.matrices.size, typical, self.settings["eta"], min_strength)
-        return chance * tails[0] + (1 - chance) * tails[1]
+        return Odds(self).prior_probability(source, target, min_strength)
 
-    def approximate_log_odds(
-        self, source: np.ndarray, target: np.ndarray, min_strength: float | None
-    ) -> np.ndarray:
-        """From Jeffreys' approximation to his Bayes factor, given both ends' neighbours."""
-        if not len(self.table.samples):
-            return np.full(len(source), np.nan)
-        z, dof = conditional_z(self.observed.scores, self.neighbours(), source, target)
-        eta = self.settings["eta"]
-        log_factor = np.log(2 * np.pi / (dof + 2.5)) / 2 - special.betaln(0.5, eta)
-        log_factor += (dof + 1 - 2 * eta) * np.log(np.cosh(z))
-        linked = (
-            special.logit(self._link_chance(source, target).clip(1e-300, 1 - 1e-16)) + log_factor
-        )
-        if min_strength is not None:
-            beyond = (np.abs(z) - np.arctanh(min_strength)) * np.sqrt(dof)
-            linked = special.log_ndtr(beyond) - np.logaddexp(-linked, special.log_ndtr(-beyond))
-        return np.where(dof > 0, linked, np.nan)
+    def refined_log_odds(
+        self, source: np.ndarray, target: np.ndarray, min_strength: float | None, share: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return Odds(self).refined_log_odds(source, target, min_strength, share)
 
     def alternatives(self) -> list[dict[str, Any]]:
-        psi = float(np.mean(self._psi_draws()))
-        shifted = special.expit(special.logit(psi) + np.log([1 / 3, 3]))
-        return [{"eta": self.settings["eta"] * k} for k in (0.5, 4)] + [{"psi": x} for x in shifted]
+        eta, psi = self.settings["eta"], float(np.mean(Odds(self).psi_draws()))
+        changes: list[dict[str, Any]] = [
+            {"eta": x} for x in ((1.0, 4.0) if eta is None else (eta / 2, 4 * eta))
+        ]
+        changes += [{"psi": x} for x in special.expit(special.logit(psi) + np.log([1 / 3, 3]))]
+        return changes + [{"factors": 0}] * (self.whole is not self.graph and self.of_measurements)
 
     def replicates(self, rng: np.random.Generator) -> tuple[xr.DataArray, np.ndarray]:
-        return rows.replicated_tables(self.fit, self.table, self.matrices, rng)
+        return rows.replicated_tables(self.fit, self.table, self.whole, rng)
 
     def prior_fit(
         self, count: int, rng: np.random.Generator, priors: dict[str, Any]
@@ -159,7 +212,8 @@ class SelectionPosterior(Posterior):
     def exact_rows(self, source: np.ndarray, target: np.ndarray) -> Iterator[ExactRow]:
         table, settings = self.table, self.settings
         plain = table.complete and table.marginals == "normal" and not settings["own_priors"]
-        if not plain or "zeros" not in settings or (self.zeros == "L" and settings["named"]):
+        plain = plain and "zeros" in settings and not settings["factors"]
+        if not plain or (self.zeros == "L" and settings["named"]):
             raise ValueError(NO_EXACT_POSTERIOR)
         enumerate_graphs = (
             partial(exact_precision, prior_edges=settings["named"])
@@ -180,9 +234,9 @@ class SelectionPosterior(Posterior):
 
     def with_summaries(self) -> xr.DataTree:
         """The fit with what ArviZ can show of the network, and with its log likelihood."""
-        partials, draws = self.matrices.partials, self.fit["posterior"].to_dataset()
-        shown = Query(self).ranking.members(0, SHOWN_PAIRS)
-        strongest = partials.dense(*shown).T.reshape(*partials.shape, -1)
+        draws, ranking = self.fit["posterior"].to_dataset(), self.ranking(Query(self).strength)
+        shown, partials = ranking.members(0, SHOWN_PAIRS), ranking.strengths
+        strongest = self.matrices.partials(*shown).astype(float).T.reshape(*partials.shape, -1)
         network = xr.Dataset(
             {
                 "total_strength": (
@@ -195,30 +249,19 @@ class SelectionPosterior(Posterior):
         )
         network = network if len(shown[0]) else network.drop_dims("pair")
         fit = with_groups(self.fit, posterior=network.merge(draws))
-        if (pointwise := rows.log_likelihood(draws, self.table, self.matrices)) is None:
+        if (pointwise := rows.log_likelihood(draws, self.table, self.whole)) is None:
             fit.attrs = fit.attrs | {"log_likelihood": rows.NO_LOG_LIKELIHOOD}
             return fit
         return with_groups(fit, log_likelihood=pointwise)
 
     @cached_property
-    def _partials_with_data(self) -> PairDraws:
-        partials = self.matrices.partials
+    def _inverted(self) -> PrecisionDraws:
+        return self.matrices.thinned(max(INVERTED_ENTRIES // self.graph.size**2, FEWEST_INVERTED))
+
+    def _with_data(self, partials: PairDraws) -> PairDraws:
         if (known := self.observed.has_data(*partials.by_pair()[1].T)).all():
             return partials
         return partials.where(sparse.diags_array(np.append(known, 0.0)) @ partials.values)
-
-    def _psi_draws(self) -> np.ndarray:
-        draws = self.fit["posterior"].to_dataset()
-        return draws["psi"].values.ravel() if "psi" in draws else np.array([self.settings["psi"]])
-
-    def _link_chance(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-        chance = prior.psi_without_pair(
-            self._psi_draws(), self.matrices.links.share_of(source, target)
-        )
-        if named := {(int(a), int(b)): x for a, b, x in self.settings["named"]}:
-            ends = zip(np.minimum(source, target), np.maximum(source, target), strict=True)
-            chance = np.array([named.get(pair, x) for pair, x in zip(ends, chance, strict=True)])
-        return chance
 
 
 class LkjPosterior(SelectionPosterior):
@@ -232,10 +275,7 @@ class LkjPosterior(SelectionPosterior):
     def prior_probability(
         self, source: np.ndarray, target: np.ndarray, min_strength: float | None
     ) -> np.ndarray:
-        return np.full(len(source), prior.slab_tail(self.settings["eta"], min_strength))
+        return np.full(len(source), Odds(self).slab.mass(min_strength or 0, 1))
 
     def alternatives(self) -> list[dict[str, Any]]:
         return [{"eta": self.settings["eta"] * k} for k in (0.5, 4)]
-
-    def _link_chance(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-        return np.ones(len(source))

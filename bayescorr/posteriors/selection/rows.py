@@ -9,7 +9,7 @@ from bayescorr.data.covariates import coefficients
 from bayescorr.data.summaries import SummaryTable
 from bayescorr.data.table import Table
 from bayescorr.messages import require_memory
-from bayescorr.posteriors.selection.kernels.roots import missing_cell_terms, row_log_densities
+from bayescorr.posteriors.selection.kernels.roots import missing_cell_terms
 from bayescorr.posteriors.selection.matrices import PrecisionDraws
 
 # Beyond this many operations, the pointwise log likelihood would cost more than the fit.
@@ -42,9 +42,9 @@ def log_likelihood(draws: xr.Dataset, table: Table, matrices: PrecisionDraws) ->
     found = np.empty((len(matrices), len(table.samples)))
     columns, complete = np.ascontiguousarray(table.values.T), table.complete
     for draw, (mean, sd) in enumerate(means_and_sds(draws, table)):
-        found[draw] = row_log_densities(matrices.roots, draw, columns, mean.T, sd)
+        found[draw] = matrices.log_densities(draw, columns, mean.T, sd)
         if not complete:
-            found[draw] += missing_cell_terms(matrices.root(draw), (table.values - mean) / sd)
+            found[draw] += missing_cell_terms(matrices.dense(draw), (table.values - mean) / sd)
     coords = {dim: draws[dim] for dim in ("chain", "draw")}
     values = (("chain", "draw", "observation"), found.reshape(*matrices.shape, -1))
     return xr.Dataset({"x": values}, coords | {"observation": table.coords["observation"]})

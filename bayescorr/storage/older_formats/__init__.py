@@ -14,6 +14,7 @@ from bayescorr.storage.groups import TABLES, settings_of, stored_scores, table_o
 from bayescorr.storage.older_formats.ranks import Format1Scores, format_1_scores
 
 SCORES = (Format1Scores,)
+NO_FACTORS: dict[str, Any] = {"factors": 0}
 
 
 def built_from(trace: xr.DataTree, name: str) -> tuple[Table, dict[str, Any]] | None:
@@ -21,12 +22,14 @@ def built_from(trace: xr.DataTree, name: str) -> tuple[Table, dict[str, Any]] | 
     if (found := recorded_table(trace, name)) is None:
         return None
     stored = _with_kind(found[0])
-    return TABLES[stored.attrs["kind"]].from_dataset(stored), found[1]
+    return TABLES[stored.attrs["kind"]].from_dataset(stored), NO_FACTORS | found[1]
 
 
 def _from_format_2(fit: xr.DataTree) -> xr.DataTree:
-    """The hierarchy's scores were computed again whenever a fit was read."""
-    settings, ranks_of_format_1 = settings_of(fit), fit["table"].attrs.get("kind") == "format 1"
+    """No model had hidden factors, and the hierarchy's scores were computed at each reading."""
+    settings = NO_FACTORS | settings_of(fit)
+    ranks_of_format_1 = fit["table"].attrs.get("kind") == "format 1"
+    fit.attrs = fit.attrs | {"settings": json.dumps(settings)}
     fit["table"] = _with_kind(fit["table"].to_dataset())
     if settings["model"] != "hierarchy":
         return fit

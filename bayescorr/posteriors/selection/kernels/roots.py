@@ -125,14 +125,13 @@ def row_log_densities(
 
 
 @kernel
-def missing_cell_terms(factor: np.ndarray, standard: np.ndarray) -> np.ndarray:
+def missing_cell_terms(precision: np.ndarray, standard: np.ndarray) -> np.ndarray:
     """What integrating out each sample's missing cells adds to its log density at their means.
 
-    With W = L L', missing cells M and observed cells O, it is (h' W_MM^-1 h - log det W_MM) / 2 for
+    With missing cells M and observed cells O, it is (h' W_MM^-1 h - log det W_MM) / 2 for
     h = W_MO z_O.
     """
-    precision = factor @ factor.T
-    found, block = np.zeros(len(standard)), np.empty((len(factor) + 1, len(factor) + 1))
+    found, block = np.zeros(len(standard)), np.empty((len(precision) + 1, len(precision) + 1))
     for s, row in enumerate(standard):
         gaps = np.flatnonzero(np.isnan(row))
         for a, i in enumerate(gaps):
