@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import bayescorr as bc
 from bayescorr import models
+from bayescorr.posteriors.selection.odds import Odds
 from bayescorr.registry import posterior_of
 from bayescorr.samplers import SelectionStep
 
@@ -166,7 +167,9 @@ def test_own_prior_on_psi(data, zeros):
     expected = (200 + fit.posterior["links"].values) / (1000 + 28)
     assert_same_mean(fit.posterior["psi"].values, expected)
     if zeros == "W":
-        assert bc.evidence(fit)["prior_probability"].to_numpy() == pytest.approx(0.2, abs=0.01)
+        chances = Odds(posterior_of(fit)).link_chance(*np.triu_indices(8, 1))
+        assert chances == pytest.approx(0.2, abs=0.01)
+        assert (bc.evidence(fit)["prior_probability"] <= chances).all()
 
 
 def test_a_regression_mean_and_own_priors_on_the_scales():

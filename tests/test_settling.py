@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 from itertools import count
 from types import SimpleNamespace
 
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import bayescorr as bc
-from bayescorr.convergence import _disagreement
+from bayescorr.convergence import MAX_DISAGREEMENT, _disagreement
 from bayescorr.diagnostics import exact_precision, exact_selection
 from bayescorr.fitting import settling
 from bayescorr.samplers import SelectionStep
@@ -26,21 +27,24 @@ SMALL = chain(9, 4, rho=0.8)
 @pytest.fixture
 def unsettled(monkeypatch):
     monkeypatch.setattr(settling, "AIMS", ((0.001, 1e6),))
+    monkeypatch.setattr(settling, "_patience", lambda chains: 1.0)
 
 
 def test_an_easy_table_takes_one_run():
     assert selection(chain(200, 4), **DEFAULT)["tuning"]["effort"] == 1
 
 
-@pytest.mark.parametrize(("zeros", "exact"), [("W", exact_precision), ("L", exact_selection)])
+@pytest.mark.parametrize(
+    ("zeros", "exact"), [("W", partial(exact_precision, eta=None)), ("L", exact_selection)]
+)
 def test_longer_chains_are_exact_repeatable_and_carried_on(unsettled, zeros, exact):
     fit, again = (
         selection(SMALL, marginals="normal", zeros=zeros, cores=k, **DEFAULT) for k in (1, 2)
     )
     assert fit["tuning"]["effort"] > 2 and fit.posterior["psi"].shape == (2, 500)
     assert fit.posterior["psi"].equals(again.posterior["psi"])
-    partial = bc.pair_draws(fit, bc.pairs(fit)).posterior["partial"]
-    assert_mean(partial, np.asarray(exact(SMALL)["partial"]), 0.002)
+    draws = bc.pair_draws(fit, bc.pairs(fit)).posterior["partial"]
+    assert_mean(draws, np.asarray(exact(SMALL)["partial"]), 0.002)
     work = bc.extend(fit, 20, cores=1, progressbar=False).sample_stats["work"]
     assert work[:, -1].mean() == pytest.approx(work[:, 499].mean(), rel=0.5)
 
@@ -84,7 +88,9 @@ def test_an_interrupted_extension_says_so(selection_fit, monkeypatch):
 def test_the_chains_grow_until_they_are_settled_or_the_budget_is_spent(disagreement, ok, spent):
     growth = settling.next_growth(SimpleNamespace(disagreement=disagreement, ok=ok), spent)
     (aim, budget), least = settling.AIMS[-1], settling.LEAST_GROWTH
-    if (disagreement > aim or not ok) and least * spent < budget:
+    if ok and disagreement > MAX_DISAGREEMENT:  # Only a wide fit with a settled list is both.
+        assert growth is None
+    elif (disagreement > aim or not ok) and least * spent < budget:
         assert growth >= least
     if ok and disagreement <= settling.AIMS[0][0]:
         assert growth is None

@@ -14,6 +14,8 @@ MAX_ORDINAL_LEVELS = 12
 JUDGED_SAMPLES = 500
 # A weak prior, in errors' standard deviations, for covariates that separate a column's levels.
 PRIOR_SD_OF_MEANS = 4.0
+# Up to this times the root of n, normal scores move no pair by over a quarter of its posterior sd.
+MOST_INFLATION = 0.15
 
 
 def choose_marginals(values: np.ndarray, design: np.ndarray) -> str:
@@ -61,6 +63,23 @@ def normal_scores(values: np.ndarray) -> np.ndarray:
     """Replace each value by the normal score of its rank; ties share their mean score."""
     counts = (~np.isnan(values)).sum(axis=0)
     return by_rank(blom_scores(len(values), counts), *tie_groups(values))
+
+
+def scores_stand_for_ranks(values: np.ndarray) -> bool:
+    """Whether normal scores give the same posterior of the correlations as the rank likelihood.
+
+    Without ties or gaps, a score differs from its latent value by noise with a variance of about
+    1 / n. That moves a partial correlation by a share of its standard error which grows as the
+    variance inflation factor over the root of n.
+    """
+    n, p = values.shape
+    if n <= 2 * p or np.isnan(values).any():
+        return False
+    scores = normal_scores(values)
+    if (scores.var(axis=0) < 0.999 * blom_scores(n, np.array([n])).var()).any():
+        return False
+    spectrum, axes = np.linalg.eigh(np.corrcoef(scores.T))
+    return bool((axes**2 @ (1 / np.maximum(spectrum, 1e-12))).max() < MOST_INFLATION * np.sqrt(n))
 
 
 def hermite_coefficients(values: np.ndarray, terms: int = 64) -> np.ndarray:

@@ -71,7 +71,7 @@ def fit_independence(
     True
     """
     sampling = Sampling.of(locals())
-    table, prior = SelectionPrior(psi=0.0).with_table(data, Design.of(locals()))
+    table, prior = SelectionPrior(psi=0.0, eta=1.0, factors=0).with_table(data, Design.of(locals()))
     return sample_selection(table, prior, sampling)
 
 

@@ -19,8 +19,8 @@ from pymc.step_methods.compound import CompoundStep
 from bayescorr.data.table import Table
 from bayescorr.distributions.assignment import assignment_of
 from bayescorr.fitting.sampling import Sampling
-from bayescorr.models.selection import table_model
 from bayescorr.models.selection_prior import SelectionPrior
+from bayescorr.models.table_model import table_model
 from bayescorr.numerics.sparse_roots import nonzero_entries
 from bayescorr.numerics.threads import one_blas_thread
 from bayescorr.posteriors.pair_draws import PairDraws
@@ -43,6 +43,7 @@ class Draw(NamedTuple):
     posterior: dict[str, Any]
     sample_stats: dict[str, Any]
     matrix: Entries
+    loadings: np.ndarray | None
 
 
 class Chain:
@@ -50,6 +51,7 @@ class Chain:
 
     def __init__(self, model: pm.Model, start: PointType, seed: int, tune: int) -> None:
         ours = SelectionStep([rv for rv in model.free_RVs if assignment_of(rv)], model=model)
+        ours.reports_pairs = False
         others = [rv for rv in model.free_RVs if not assignment_of(rv)]
         self.step = CompoundStep([ours, *([pm.NUTS(others, model=model)] if others else [])])
         self.step.setup_chain(np.random.default_rng(seed), tune, 0)
@@ -80,15 +82,21 @@ class Chain:
         rows, columns, entries = nonzero_entries(self.point[update.prior.key])
         if self.read_psi:
             values["psi"] = float(self.read_psi(self.point)[0])
-        if isinstance(update, TableUpdate) and not update.ranked:
-            values |= {"mu": update.coefficients, "sigma": update.sd}
-            if update.prior.symmetric:
-                entries *= update.sd[rows] * update.sd[columns]
+        if np.isfinite(stats.get("W_slab_sd", np.nan)):
+            values |= {name: stats[f"W_{name}"] for name in ("slab_sd", "slab_wide")}
+        loadings = self.point.get("loadings")
+        if isinstance(update, TableUpdate):
+            values |= {} if update.ranked else {"mu": update.coefficients, "sigma": update.sd}
+            sd = update.sd  # A fit holds W and the loadings in units of the residual sds.
+            if loadings is not None:
+                sd = np.sqrt(sd**2 - (loadings**2).sum(axis=0))
+                loadings = (loadings / sd).astype(np.float32)
+            entries *= sd[rows] * sd[columns] if update.prior.symmetric else 1
         kept = rows >= columns if update.prior.symmetric else slice(None)
         unkept = f"{update.prior.key}_", "links", "warning"
         stats = {name: x for name, x in stats.items() if not name.startswith(unkept)}
         stats["lp"] = stats.pop("log_density")
-        self.kept.append(Draw(values, stats, (rows[kept], columns[kept], entries[kept])))
+        self.kept.append(Draw(values, stats, (rows[kept], columns[kept], entries[kept]), loadings))
 
 
 class Chains:
@@ -116,11 +124,15 @@ class Chains:
 
     def learn_edge_groups(self, links: PairDraws) -> None:
         """Let every chain flip together the edges that came and went together in these draws."""
-        moves = [x.update.moves for x in self.chains if isinstance(x.update, TableUpdate)]
-        if on_precision := [x for x in moves if isinstance(x, PrecisionMoves)]:
+        if self._precision_moves:
             groups = edge_groups(*links.by_pair())
-            for kernel in on_precision:
-                kernel.edge_groups = groups
+            for moves in self._precision_moves:
+                moves.edge_groups = groups
+
+    @property
+    def _precision_moves(self) -> list[PrecisionMoves]:
+        moves = [getattr(chain.update, "moves", None) for chain in self.chains]
+        return [x for x in moves if isinstance(x, PrecisionMoves)]
 
     @property
     def work(self) -> float:
@@ -168,6 +180,15 @@ class Chains:
             names = getattr(kept[0][0], group)
             return {k: [[getattr(x, group)[k] for x in chain] for chain in kept] for k in names}
 
-        matrices = stored_matrices([[x.matrix for x in chain] for chain in kept])
-        draws = arrays("posterior"), arrays("sample_stats"), matrices
-        return matrix_fit(self.table, self.prior.settings(), *draws, self.effort)
+        loadings = [[x.loadings for x in chain] for chain in kept] if self.prior.factors else None
+        matrices = stored_matrices([[x.matrix for x in chain] for chain in kept], loadings)
+        links = [
+            x.link_probabilities()
+            for x, k in zip(self._precision_moves, lengths, strict=False)
+            if k >= length
+        ]
+        posterior = arrays("posterior")
+        if self.prior.normal_scores:  # Ranks have no means or scales.
+            del posterior["mu"], posterior["sigma"]
+        draws = posterior, arrays("sample_stats"), matrices
+        return matrix_fit(self.table, self.prior.settings(), *draws, self.effort, links)

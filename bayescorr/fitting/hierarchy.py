@@ -14,6 +14,7 @@ from bayescorr.keywords import (
     BySample,
     Cluster,
     Data,
+    Factors,
     Level,
     Marginals,
     Measure,
@@ -37,6 +38,7 @@ def fit_hierarchy(
     parent: ParentFamily = "mixture",
     measure: Measure = "marginal",
     given: Names | None = None,
+    factors: Factors = 0,
     against: Data | BySample | None = None,
     marginals: Marginals | Literal["counts"] = "auto",
     covariates: BySample | None = None,
@@ -71,6 +73,9 @@ def fit_hierarchy(
         ``"partial"`` calls edges on the correlation given all other variables, or given ``given``.
     given : names, optional
         The variables to hold fixed for limited-order partial correlations.
+    factors : int or "auto"
+        Correlate what is left once so many hidden factors, such as batches, are removed. ``"auto"``
+        removes all that stand out from noise, which includes any large module.
     against : DataFrame, Series, array or AnnData, optional
         A second table of the same samples, matched by label. Only the pairs between the two are
         fitted, with a parent and an FDR of their own. Categorical columns become indicators.
@@ -143,6 +148,7 @@ def sample_hierarchy(
     table: Table, prior: HierarchyPrior, sampling: Sampling, workers: Workers | None = None
 ) -> xr.DataTree:
     """Fit a checked table."""
+    prior = prior.with_factor_count(table)
     summaries = prior.summaries(table, workers or Workers(cores=sampling.cores))
     groups: dict[str, xr.Dataset] = {}
     for prefix, summary in zip(("", "marginal_"), summaries, strict=False):

@@ -16,6 +16,7 @@ from bayescorr.fitting.settling import settle
 from bayescorr.keywords import (
     BySample,
     Data,
+    Factors,
     Level,
     Marginals,
     Names,
@@ -26,6 +27,7 @@ from bayescorr.keywords import (
     Seed,
     Zeros,
 )
+from bayescorr.models.factor_count import with_factor_count
 from bayescorr.models.selection_prior import SelectionPrior
 from bayescorr.posteriors.query import Query
 from bayescorr.posteriors.selection.assembly import joined
@@ -44,7 +46,8 @@ def fit_selection(
     scale: Scale = "estimated",
     prior_edges: PriorEdges | None = None,
     psi: float | Prior | None = None,
-    eta: float = 1.0,
+    eta: float | None = None,
+    factors: Factors = "auto",
     marginals: Marginals = "auto",
     covariates: BySample | None = None,
     n: int | None = None,
@@ -81,8 +84,14 @@ def fit_selection(
         Columns ``source``, ``target`` and ``probability``: the prior probability of those links.
     psi : float or unnamed PyMC distribution, optional
         The prior probability of any other link; Uniform(0, 1) by default.
-    eta : float
-        Larger values favour weaker links.
+    eta : float, optional
+        By default the slab, which is the prior of a link's partial correlation, is learned from
+        the table. A number makes it Beta(eta, eta): 1 is uniform, and larger values favour weaker
+        links. For ``"L"`` the default is 1.
+    factors : "auto" or int
+        The number of hidden factors beside the graph; ``"auto"`` finds it, and may find none. They
+        are a better prior for the same partial correlations. ``p_link`` and ``prior_edges`` are
+        about the graph beyond them, which ``var_name="residual"`` shows.
     marginals : {"auto", "normal", "copula"}
         ``"copula"`` uses only the ranks. ``"auto"`` takes it unless the columns look normal.
     covariates : DataFrame, Series, array or names of columns of ``data``, optional
@@ -112,13 +121,13 @@ def fit_selection(
     Returns
     -------
     DataTree
-        Draws of psi, the means, the scales and the non-zero entries of W or L, and the table.
+        Draws of psi, the means, the scales, the non-zero entries of W or L and the loadings.
 
     Notes
     -----
-    The rows are :math:`N(X \mu, D R D)`, with flat priors on :math:`\mu` and on the logs of the
-    standard deviations in D. The prior is on :math:`W = R^{-1}`, whose zeros are the conditional
-    independences. Each pair is linked with probability :math:`\psi`: see
+    The rows are :math:`N(X \mu, W^{-1} + \Lambda' \Lambda)`, with flat priors on :math:`\mu` and on
+    the logs of the scales. :math:`\Lambda` holds the loadings of the hidden factors, if there are
+    any. Each pair is linked in W with probability :math:`\psi`: see
     :class:`~bayescorr.models.SparsePrecision` for zeros in W, and
     :class:`~bayescorr.models.SparseInverseCorrelation` for zeros in L. With the copula the rows
     are latent, and only their order within each column is observed.
@@ -136,8 +145,9 @@ def fit_selection(
     3
     """
     sampling = Sampling.of(locals())
-    table, prior = SelectionPrior.of(locals()).with_table(data, Design.of(locals()), prior_edges)
-    runs = Chains(table, prior, sampling)
+    design = Design.of(locals())
+    table, prior = SelectionPrior.of(locals()).with_table(data, design, prior_edges)
+    runs = Chains(table, with_factor_count(table, prior.sparing(table, design)), sampling)
     if tune is None and draws >= DRAWS:
         posterior, verdict = settle(runs)
     else:
@@ -182,13 +192,13 @@ def extend(
     if (settings := refit_settings(fit))["model"] != "selection":
         raise ValueError("Only a selection fit can be extended. Fit again with more draws.")
     old, prior = SelectionPosterior(fit), SelectionPrior.of(settings)
-    (count, length), interrupted = old.matrices.shape, fit.attrs.get("interrupted", 0)
+    (count, length), interrupted = old.graph.shape, fit.attrs.get("interrupted", 0)
     draws = length if draws is None else draws
     sampling = Sampling(draws, 5 * RESTART_TUNE, count, cores, random_seed, progressbar)
-    if prior.has_links:
+    if not prior.independent:
         starts = [_last_point(old, chain) for chain in range(count)]
         runs = Chains(old.table, prior, sampling, starts, salt=length)
-        runs.learn_edge_groups(old.matrices.links)
+        runs.learn_edge_groups(old.graph.links)
         later, interrupted = runs.run(effort_of(fit)), interrupted or runs.interrupted
     else:
         later = independent_fit(old.table, prior, sampling, salt=length)
@@ -203,7 +213,7 @@ def sample_selection(
     table: Table, prior: SelectionPrior, sampling: Sampling, effort: float = 1.0
 ) -> xr.DataTree:
     """One run of a set length on a checked table."""
-    if not prior.has_links:
+    if (prior := with_factor_count(table, prior)).independent:
         return SelectionPosterior(independent_fit(table, prior, sampling)).with_summaries()
     fit = (runs := Chains(table, prior, sampling)).run(effort)
     if runs.interrupted:
@@ -223,9 +233,13 @@ def _marked(fit: xr.DataTree, interrupted: bool) -> xr.DataTree:
 
 def _last_point(posterior: SelectionPosterior, chain: int) -> PointType:
     last = posterior.fit["posterior"].to_dataset().isel(chain=chain, draw=-1)
-    matrix = posterior.matrices[(chain + 1) * posterior.matrices.shape[1] - 1]
+    matrix = posterior.graph[(chain + 1) * posterior.graph.shape[1] - 1]
     sd = last["sigma"].values if "sigma" in last else np.ones(matrix.shape[0])
     point = {name: last[name].values for name in ("psi", "mu") if name in last}
+    if "loadings" in posterior.fit["matrix"]:
+        loadings = posterior.fit["matrix"].to_dataset()["loadings"].values[chain, -1].astype(float)
+        sd = sd / np.sqrt(1 + (loadings**2).sum(axis=0))
+        point["loadings"] = loadings * sd
     if posterior.settings["zeros"] == "W":
         return point | {"W": matrix.toarray() / np.outer(sd, sd)}
     links = nx.from_scipy_sparse_array(matrix, create_using=nx.DiGraph)

@@ -1,6 +1,8 @@
 """The one rule by which a selection fit samples until its edges are settled."""
 
-from bayescorr.convergence import Verdict, verdict_of
+import numpy as np
+
+from bayescorr.convergence import MAX_DISAGREEMENT, Verdict, verdict_of
 from bayescorr.fitting.chains import Chains
 from bayescorr.posteriors.query import Query
 from bayescorr.posteriors.selection.posterior import SelectionPosterior
@@ -14,12 +16,25 @@ MARGIN = 1.2
 def settle(chains: Chains) -> tuple[SelectionPosterior, Verdict]:
     """Lengthen the chains, and thin them to as many draws, until the edges are settled."""
     verdict = verdict_of(Query(posterior := SelectionPosterior(chains.run())))
-    while not chains.interrupted and (growth := next_growth(verdict, chains.work)):
-        chains.learn_edge_groups(posterior.matrices.links)
+    while not chains.interrupted and (
+        growth := next_growth(verdict, chains.work / _patience(chains))
+    ):
+        chains.learn_edge_groups(posterior.graph.links)
         longer = chains.run(chains.effort * growth)
         if not chains.interrupted:
             verdict = verdict_of(Query(posterior := SelectionPosterior(longer)))
     return posterior, verdict
+
+
+def _patience(chains: Chains) -> float:
+    """The factor by which the budgets are multiplied.
+
+    The default prior settles sooner than a fixed slab, or else hardly at all. It can also settle on
+    wide real tables, where the budget grows with the pairs to eight times the usual one.
+    """
+    if chains.prior.eta is not None and not chains.prior.factors:
+        return 1.0
+    return float(np.clip(chains.table.pair_count / 60_000, 0.6, 8))
 
 
 def next_growth(verdict: Verdict, spent: float) -> float | None:
@@ -27,6 +42,8 @@ def next_growth(verdict: Verdict, spent: float) -> float | None:
 
     Monte Carlo errors fall as the root of the work.
     """
+    if verdict.ok and verdict.disagreement > MAX_DISAGREEMENT:  # A wide fit, whose list is settled.
+        return None
     for aim, budget in AIMS:
         needed = max((verdict.disagreement / aim) ** 2, 1 if verdict.ok else 1.5)
         if needed > 1 and budget / spent >= LEAST_GROWTH:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from bayescorr.data.checking import check_table
 from bayescorr.data.design import Design, not_with_counts
+from bayescorr.data.factor_limits import most_sought, require_factors
 from bayescorr.data.labels import positions
 from bayescorr.data.table import Table
 from bayescorr.distributions.assignment import assign_step, register_prior
@@ -19,6 +20,7 @@ from bayescorr.distributions.records import record, record_table
 from bayescorr.keywords import (
     BySample,
     Data,
+    Factors,
     Keywords,
     Level,
     Marginals,
@@ -30,8 +32,9 @@ from bayescorr.keywords import (
 from bayescorr.messages import require_choice
 from bayescorr.numerics.beta_grid import Groups
 from bayescorr.pairwise.blocks import Workers
+from bayescorr.pairwise.factors import factors_beyond_noise, without_factors
 from bayescorr.pairwise.mixture import DISPERSION, binned
-from bayescorr.pairwise.scores import PERFECT, fisher_z
+from bayescorr.pairwise.scores import PERFECT, Scores, fisher_z
 from bayescorr.pairwise.summary import PairSummary, scored_tables
 
 MAX_EXPLICIT_PAIRS = 20_000
@@ -44,6 +47,7 @@ class HierarchyPrior(Keywords):
     parent: ParentFamily = "mixture"
     measure: Measure = "marginal"
     given: Any = None
+    factors: Factors = 0
     alpha: Prior | None = None
     beta: Prior | None = None
 
@@ -52,6 +56,12 @@ class HierarchyPrior(Keywords):
         require_choice("measure", self.measure, "marginal", "partial")
         if self.given is not None and self.measure != "partial":
             raise ValueError('given= names the variables to hold fixed for measure="partial".')
+        require_factors(self.factors)
+        if self.factors and self.measure != "marginal":
+            raise ValueError(
+                'factors= is for measure="marginal". For partial correlations beyond hidden '
+                'factors, use fit_selection and var_name="residual".'
+            )
         if self.own_priors and self.parent != "normal":
             raise ValueError('alpha and beta are the priors of parent="normal".')
 
@@ -68,21 +78,51 @@ class HierarchyPrior(Keywords):
             raise ValueError(
                 "against= gives marginal correlations. Hold variables fixed as covariates."
             )
+        if self.factors and design.marginals == "counts":
+            raise not_with_counts("factors")
+        if self.factors and design.against is not None:
+            raise ValueError(
+                "factors= cannot be combined with against=. Fit the first table alone with "
+                "factors=, and pass the scores of bayescorr.factors(fit) here as covariates=."
+            )
         table = check_table(data, design, min_variables=3)
+        prior = self.with_factor_count(table)
         if self.given is None:
-            return table, self
+            return table, prior
         return table, replace(
-            self, given=list(table.variables[positions(self.given, table.variables)])
+            prior, given=list(table.variables[positions(self.given, table.variables)])
         )
+
+    def with_factor_count(self, table: Table) -> Self:
+        """The prior with a number for ``"auto"``."""
+        require_factors(self.factors, table, spare=3)
+        if self.factors != "auto":
+            return self
+        return replace(self, factors=factors_beyond_noise(Scores.of(table), most_sought(table)))
 
     def settings(self) -> dict[str, Any]:
         """The form in which a fit holds the prior."""
-        return {"parent": self.parent, "measure": self.measure, "given": self.given}
+        return {
+            "parent": self.parent,
+            "measure": self.measure,
+            "given": self.given,
+            "factors": int(self.factors),
+        }
 
     def summaries(self, table: Table, workers: Workers = Workers()) -> list[PairSummary]:
         """That of the measure, and for partial correlations that of the marginal ones too."""
         networks = scored_tables(table, self.measure, self.given).values()
-        return [PairSummary(*network, workers) for network in networks]
+        if not self.factors:
+            return [PairSummary(*network, workers) for network in networks]
+        ((table, scores),) = networks
+        if scores.tied:
+            raise ValueError(
+                "Hidden factors cannot be subtracted from columns with many ties, such as ordinal "
+                'items. fit_selection models them, and var_name="residual" gives the correlations '
+                "that they leave."
+            )
+        rest, loadings = without_factors(scores, int(self.factors))
+        return [PairSummary(table, rest, workers, loadings)]
 
 
 def hierarchy_model(
@@ -91,6 +131,7 @@ def hierarchy_model(
     parent: ParentFamily = "mixture",
     measure: Measure = "marginal",
     given: Names | None = None,
+    factors: Factors = 0,
     alpha: Prior | None = None,
     beta: Prior | None = None,
     explicit: bool = False,
@@ -109,7 +150,7 @@ def hierarchy_model(
 
     Parameters
     ----------
-    data, parent, measure, given, alpha, beta
+    data, parent, measure, given, factors, alpha, beta
         As in :func:`bayescorr.fit_hierarchy`.
     explicit : bool
         With ``parent="normal"``, keep each pair's effect ``Gamma`` in the model instead of

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -9,11 +10,13 @@ from pytensor.tensor import TensorVariable
 
 from bayescorr.data.checking import check_table
 from bayescorr.data.design import Design
+from bayescorr.data.factor_limits import require_factors
 from bayescorr.data.guards.collinearity import refuse_collinear
+from bayescorr.data.margins import scores_stand_for_ranks
 from bayescorr.data.prior_edges import check_prior_edges
 from bayescorr.data.table import Table
 from bayescorr.distributions.links import require_valid
-from bayescorr.keywords import Data, Keywords, Order, Prior, PriorEdges, Scale, Zeros
+from bayescorr.keywords import Data, Factors, Keywords, Order, Prior, PriorEdges, Scale, Zeros
 from bayescorr.messages import listing, require_choice, require_memory, warn
 from bayescorr.pairwise.causes import with_causes
 from bayescorr.samplers.selection.update import MAX_GENERAL_VARIABLES
@@ -28,33 +31,43 @@ class SelectionPrior(Keywords):
     """:func:`bayescorr.fit_selection` describes each field. Defaults are filled in when it is made.
 
     ``named`` is ``prior_edges`` as rows of two column positions and a probability.
+    ``normal_scores`` says that those stand for the ranks, which spares the latent table.
     """
 
     zeros: Zeros | None = None
     order: Order | None = None
     scale: Scale = "estimated"
     psi: float | Prior | None = None
-    eta: float = 1.0
+    eta: float | None = None
+    factors: Factors = "auto"
     named: Sequence[Sequence[float]] = ()
+    normal_scores: bool = False
 
     def __post_init__(self) -> None:
         require_choice("zeros", self.zeros, None, "W", "L")
         require_choice("order", self.order, None, "average", "given")
         require_choice("scale", self.scale, "estimated", "unit")
-        require_valid(self.psi, eta=self.eta if self.eta < np.inf else np.nan)
+        if not (self.eta is None or (isinstance(self.eta, Real) and 0 < self.eta < np.inf)):
+            raise ValueError(f"eta must be positive, or None to learn the slab; not {self.eta!r}.")
+        require_valid(self.psi)
+        require_factors(self.factors)
         on_l = self.zeros == "L" or self.order is not None or self.scale == "unit"
         if self.zeros == "W" and on_l:
             raise ValueError(
                 'order= and scale="unit" belong to zeros="L". With zeros="W", drop them.'
             )
-        vars(self).update(
-            zeros="L" if on_l else "W", order=self.order or ("average" if on_l else None)
-        )
+        vars(self).update(zeros="L" if on_l else "W")
+        if on_l and self.factors not in ("auto", 0):
+            raise ValueError('Hidden factors belong to zeros="W". With zeros="L", drop factors=.')
+        if on_l:
+            vars(self).update(order=self.order or "average", eta=self.eta or 1.0, factors=0)
 
     @property
-    def has_links(self) -> bool:
-        """Whether any pair can be linked."""
-        return self.zeros == "L" or bool(self.named) or self.settings()["psi"] != 0
+    def independent(self) -> bool:
+        """Whether no pair can be correlated."""
+        return (
+            self.zeros == "W" and self.settings()["psi"] == 0 and not (self.named or self.factors)
+        )
 
     def settings(self) -> dict[str, Any]:
         """The form in which a fit holds the prior, which is without a psi of the user's own."""
@@ -63,10 +76,21 @@ class SelectionPrior(Keywords):
         stored = {
             "model": "selection",
             "psi": psi,
-            "eta": float(self.eta),
+            "eta": None if self.eta is None else float(self.eta),
             "own_priors": own_priors,
         }
-        return vars(self) | stored
+        return (
+            vars(self)
+            | stored
+            | {"factors": self.factors if self.factors == "auto" else int(self.factors)}
+        )
+
+    def sparing(self, table: Table, design: Design) -> Self:
+        """The prior with ``normal_scores``, where they are as good and the user left it to us."""
+        by_default = design.marginals == "auto" and self.eta is None
+        plain_ranks = table.marginals == "copula" and len(table.terms) == 1
+        spared = by_default and plain_ranks and scores_stand_for_ranks(table.values)
+        return replace(self, normal_scores=spared)
 
     def with_table(
         self, data: Data, design: Design, prior_edges: PriorEdges | None = None
@@ -85,7 +109,7 @@ class SelectionPrior(Keywords):
             _check_unit_scale(table)
         elif self.order == "average":
             _check_required_links(table, named, self.psi)
-        if prior.has_links:
+        if not prior.independent:
             refuse_collinear(table)
         return with_causes(table, design.causes), prior
 

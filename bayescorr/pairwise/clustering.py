@@ -44,14 +44,14 @@ class Clustering:
         for variable in np.argsort(-tightness, kind="stable"):
             if (labels[nearest[variable]] == NONE).all():
                 labels[nearest[variable]] = variable
-        return self._merged(_renumbered(labels), by_noise=False)
+        return self.merged(labels, by_noise=False)
 
     def refined(self, labels: np.ndarray, rounds: int = MOST_ROUNDS) -> np.ndarray:
         """The labelling at which the three steps come to rest."""
         for _ in range(rounds):
             if (labels == NONE).all():
                 break
-            before, labels = labels, self._merged(self._reassigned(labels))
+            before, labels = labels, self.merged(self._reassigned(labels))
             if np.array_equal(before, labels):
                 break
         return labels
@@ -71,12 +71,13 @@ class Clustering:
             sums = summing @ self.columns
         return sums, np.bincount(labels[members]), signs
 
-    def _merged(self, labels: np.ndarray, by_noise: bool = True) -> np.ndarray:
+    def merged(self, labels: np.ndarray, by_noise: bool = True) -> np.ndarray:
         """Merge mutual nearest modules that are nearly the same, or that differ only by noise.
 
         Among m variables, noise can give a contrast up to (1 + sqrt(m / n))^2 times its usual
         variance. Twice the pair's size stands for m, since they were picked from more.
         """
+        labels = _renumbered(labels)
         while labels.max() > 0:
             sums, sizes, _ = self._sums(labels)
             between = self._size(sums @ sums.T) / np.outer(sizes, sizes)

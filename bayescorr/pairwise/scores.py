@@ -21,6 +21,7 @@ from bayescorr.pairwise.ties import latent, rank_residuals, subset_of
 MAX_LEVELS = 128
 PERFECT = 1 - 1e-10
 MAX_Z = 6.0
+RIDGE = 1e-10
 
 type Product = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -172,7 +173,16 @@ def conditional_z(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The z and dof of pairs given both ends' neighbours in ``held``; zeros if there is none."""
     matrix, dof = scores.tile(slice(None), slice(None))
-    r, count = conditional_correlations(matrix, held.indptr, held.indices, source, target)
+    if held.nnz == len(matrix) * (len(matrix) - 1) > 2:  # One inverse serves all pairs.
+        np.fill_diagonal(matrix, 1)
+        inverse = np.linalg.inv(matrix + RIDGE * np.eye(len(matrix)))
+        roots = np.sqrt(np.where(np.diag(inverse) > 0, np.diag(inverse), np.nan))
+        r, count = (
+            -inverse[source, target] / (roots[source] * roots[target]),
+            np.full(len(source), len(matrix) - 2),
+        )
+    else:
+        r, count = conditional_correlations(matrix, held.indptr, held.indices, source, target)
     dof = np.where(np.isnan(r), 0, np.broadcast_to(dof, matrix.shape)[source, target] - count)
     return fisher_z(np.nan_to_num(r)), np.maximum(dof, 0)
 

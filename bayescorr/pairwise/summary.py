@@ -27,6 +27,7 @@ class PairSummary:
     table: Table
     scores: Scores
     workers: blocks.Workers = blocks.Workers()
+    loadings: np.ndarray | None = None  # of the hidden factors that the scores are free of
 
     @cached_property
     def histogram(self) -> np.ndarray:
