@@ -1,5 +1,6 @@
 """Has the fit converged? ArviZ's checks where they mean something, and our own for the edges."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
@@ -13,15 +14,21 @@ from bayescorr.data.table import Table
 from bayescorr.messages import ConvergenceWarning, printable, warn
 from bayescorr.posteriors.base import HasGraph
 from bayescorr.posteriors.query import Query
-from bayescorr.posteriors.ranking import Ranking
+from bayescorr.posteriors.ranking import Ranking, probability_errors
 
 MAX_RHAT = 1.05
 MIN_ESS = 100
 # Two fits that pass should not differ by 0.2, and their disagreement is itself estimated.
 MAX_DISAGREEMENT = 0.17
+# The worst of very many pairs is always unsettled, so a wide fit is judged by its list of edges.
+WIDE_VARIABLES, MIN_OVERLAP = 200, 0.9
 SIGN_FLIPS = 200
 MIN_DRAWS = 20
 WATCHED_PAIRS = 20_000
+SLOW = (
+    "The weak links mix more slowly ({}), so p_link, the centralities and the residual network are "
+    "less sure than the edges."
+)
 NO_CAUTION = "Nothing stands out, but no check can see a confounder that was not measured."
 
 
@@ -33,6 +40,8 @@ class Verdict:
     ----------
     problems : list of str
         Empty if the fit is ``ok``.
+    slow : list of str
+        Quantities that mix slowly, but whose effect on the edges is judged by the edges themselves.
     chains : DataFrame
         R-hat and effective sample size of each monitored quantity; NaN for a constant one.
     edges : DataFrame
@@ -41,6 +50,10 @@ class Verdict:
         ``could_flip`` within two errors.
     disagreement : float
         A second fit should be within this on every edge's probability, nineteen times in twenty.
+    overlap : float
+        The share of the edges that a second fit should have in common with this one (Jaccard's).
+    factors : int
+        The number of hidden factors in the fit.
     divergences : int
         The divergent transitions, where NUTS drew part of the model.
     cautions : list of str
@@ -49,10 +62,13 @@ class Verdict:
 
     title: str
     problems: list[str]
+    slow: list[str]
     advice: str
     chains: pd.DataFrame
     edges: pd.DataFrame
     disagreement: float
+    overlap: float
+    factors: int
     divergences: int
     table: Table
     noted: list[str]  # cautions that the fit itself carries
@@ -85,9 +101,11 @@ class Verdict:
             ("Converged." if self.ok else "Not converged.") + " This is about the chains alone.",
             self.title,
             *(f"- {problem}" for problem in self.problems),
-            f"A second fit should be within {gap:.2f} on every edge's probability.",
+            f"A second fit should share {self.overlap:.0%} of the edges, and be within {gap:.2f} "
+            "on every edge's probability.",
             f"{len(flips):,} call(s) could flip within that error"
             + (f", such as {examples}." if examples else "."),
+            *[SLOW.format(", ".join(self.slow))] * bool(self.slow),
             f"The data: {self.table}.",
             *(f"- {caution}" for caution in self.cautions or [NO_CAUTION]),
             self.advice,
@@ -104,17 +122,25 @@ def verdict_of(query: Query, watched: int = WATCHED_PAIRS) -> Verdict:
     problems = []
     if length < MIN_DRAWS:
         problems.append(f"{length} draw(s) in a chain are too few to judge.")
-    for name, (rhat, ess) in chains.iterrows():
+    graph = posterior if isinstance(posterior, HasGraph) else None
+    if graph and graph.is_stuck():
+        problems.append("The graph never moved: every draw has the same links.")
+    slow = chains.index[(chains["r_hat"] > MAX_RHAT) | (chains["ess"] < MIN_ESS)]
+    advisory = [str(name) for name in slow if name in monitored.attrs.get("advisory", ())]
+    for name, (rhat, ess) in chains.loc[slow.drop(advisory)].iterrows():
         if rhat > MAX_RHAT:
             problems.append(f"The chains disagree on {name} (R-hat {rhat:.2f}).")
-        elif ess < MIN_ESS:
+        else:
             problems.append(f"There are only {ess:.0f} effective draws of {name}.")
     stats = posterior.fit["sample_stats"]
     if divergences := int(stats["diverging"].sum()) if "diverging" in stats else 0:
         problems.append(f"{divergences:,} transition(s) diverged; raise NUTS's target_accept.")
     tables = [(table, batches) for table, batches in watches if len(table)]
     disagreement = max((_disagreement(batches) for _, batches in tables), default=0.0)
-    if disagreement > MAX_DISAGREEMENT:
+    overlap, wide = _overlap(query, *watches[0]), len(posterior.table.variables) > WIDE_VARIABLES
+    if disagreement > MAX_DISAGREEMENT and wide and overlap < MIN_OVERLAP:
+        problems.append(f"The edges are not settled: a second fit would share only {overlap:.0%}.")
+    elif disagreement > MAX_DISAGREEMENT and not wide:
         worst = max((x.loc[x["error"].idxmax()] for x, _ in tables), key=lambda x: x["error"])
         problems.append(
             f"The edges are not settled: a second fit could differ by {disagreement:.2f}. The "
@@ -126,10 +152,26 @@ def verdict_of(query: Query, watched: int = WATCHED_PAIRS) -> Verdict:
     advice = f"Next: take more draws ({more}; --draws {4 * length} on the command line)."
     if not problems:
         advice = "Next: see whether the model suits the data, with bayescorr.plots.parent(fit)."
-    title = f"{posterior.title} model, {count} chain(s) of {length} draws."
+    factors = posterior.settings.get("factors", 0)
+    hidden = f" with {factors or 'no'} hidden factor{'s' * (factors != 1)}" * bool(
+        factors or posterior.settings.get("zeros") == "W"
+    )
+    title = f"{posterior.title} model{hidden}, {count} chain(s) of {length} draws."
     chains = chains.round({"r_hat": 3, "ess": 0})
-    data = posterior.table, posterior.settings.get("cautions", [])
-    return Verdict(title, problems, advice, chains, watches[0][0], disagreement, divergences, *data)
+    return Verdict(
+        title=title,
+        problems=problems,
+        slow=advisory,
+        advice=advice,
+        chains=chains,
+        edges=watches[0][0],
+        disagreement=disagreement,
+        overlap=overlap,
+        factors=factors,
+        divergences=divergences,
+        table=posterior.table,
+        noted=posterior.settings.get("cautions", []),
+    )
 
 
 def warn_if_unconverged(verdict: Verdict) -> None:
@@ -139,30 +181,35 @@ def warn_if_unconverged(verdict: Verdict) -> None:
         warn(f"{message} bayescorr.check(fit) has the details.", ConvergenceWarning)
 
 
-def probability_errors(batches: np.ndarray) -> np.ndarray:
-    """The Monte Carlo error of each pair's probability, from chain x batch x pair.
-
-    It is the larger of those from batch means and from the chains' means. Batches are more
-    numerous, but only whole chains show a mode that none of them leaves.
-    """
-    means = [x for x in (np.concatenate(batches), batches.mean(axis=1)) if len(x) > 1]
-    errors = [x.std(axis=0, ddof=1) / np.sqrt(len(x)) for x in means]
-    return np.max(errors, axis=0) if errors else np.full(batches.shape[-1], np.nan)
-
-
-def _disagreement(batches: np.ndarray) -> float:
-    """How far a second fit could be from this one on its worst edge.
+def _second_fits(batches: np.ndarray) -> Iterator[tuple[np.ndarray, bool]]:
+    """How second fits could differ from this one, as fit x pair: by batches, and then by chains.
 
     The batches' deviations from their mean, with random signs, have the law of the errors of all
     edges together. Unlike the largest of many estimated errors, that is not inflated by their
-    noise. Chains are too few for a quantile, and give a mean.
+    noise. The flag is true for chains.
     """
-    rng, found = np.random.default_rng(0), 0.0
-    for means, typical in ((np.concatenate(batches), False), (batches.mean(axis=1), True)):
+    rng = np.random.default_rng(0)
+    for means, by_chain in ((np.concatenate(batches), False), (batches.mean(axis=1), True)):
         if (count := len(means)) > 1:
             signs = rng.permuted(np.tile(np.resize([1, -1], count), (SIGN_FLIPS, 1)), axis=1)
-            gaps = np.abs(signs @ (means - means.mean(axis=0))).max(axis=1) * np.sqrt(2) / count
-            found = max(found, gaps.mean() if typical else np.quantile(gaps, 0.95))
+            yield signs @ (means - means.mean(axis=0)) * np.sqrt(2) / count, by_chain
+
+
+def _disagreement(batches: np.ndarray) -> float:
+    """How far a second fit could be on its worst edge. Chains are too few for a quantile."""
+    gaps = [(np.abs(x).max(axis=1), by_chain) for x, by_chain in _second_fits(batches)]
+    return float(max((x.mean() if few else np.quantile(x, 0.95) for x, few in gaps), default=0))
+
+
+def _overlap(query: Query, watched: pd.DataFrame, batches: np.ndarray) -> float:
+    """The expected Jaccard index of two fits' edges. Those that are not watched stay."""
+    probability, edge = watched["probability"].to_numpy(), watched["edge"].to_numpy()
+    cut, found = probability[edge].min(initial=1 - query.fdr), 1.0
+    for differences, _ in _second_fits(batches):
+        again = (probability + differences).clip(max=1) >= cut - 1e-9
+        lost, gained = (edge & ~again).sum(axis=1), (again & ~edge).sum(axis=1)
+        changed = (lost + gained) / np.maximum(query.edge_count + gained, 1)
+        found = min(found, 1 - changed.mean())
     return float(found)
 
 
@@ -186,7 +233,6 @@ def _watch(query: Query, ranking: Ranking, watched: int) -> tuple[pd.DataFrame, 
     batches = ranking.probability_batches(source, target)
     error, gap = probability_errors(batches), np.ptp(batches.mean(axis=1), axis=0)
     names = query.posterior.table.variables
-    low, high = (query.is_edge(np.clip(probability + k * error, 0, 1)) for k in (-2, 2))
     table = pd.DataFrame(
         {
             "source": names[source],
@@ -195,7 +241,7 @@ def _watch(query: Query, ranking: Ranking, watched: int) -> tuple[pd.DataFrame, 
             "error": error,
             "chain_gap": gap,
             "edge": query.is_edge(probability),
-            "could_flip": low != high,
+            "could_flip": query.could_flip(probability, error),
         }
     )
     return table, batches

@@ -188,7 +188,7 @@ def test_pairs_without_data_are_never_edges(fit_of):
     table, bare = bc.pairs(fit), slice(0, 7)
     assert (table["n"][bare] == 3).all() and (table["n"][7:] == 100).all()
     assert (table["probability"][bare] == 0).all() and len(bc.edges(fit))
-    assert (bc.evidence(fit)["evidence"][bare] == "undecided").all()
+    assert (bc.evidence(fit, min_strength=0.1)["evidence"][bare] == "undecided").all()
 
 
 @given(st.integers(4, 200), st.floats(-2, 3))

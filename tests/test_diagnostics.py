@@ -63,8 +63,17 @@ def test_the_monte_carlo_error_of_an_edge_is_the_right_size():
     assert 0.7 < np.sqrt(np.mean([x["probability_error"] ** 2 for x in tables]) / actual) < 1.6
 
 
-def test_evidence(fit):
-    table = bc.evidence(fit, threshold=5)  # Under the prior on L, the least factor is about 1/10.
+@pytest.mark.parametrize(
+    ("fit_of", "n", "prior"),
+    [
+        (hierarchy, 120, {}),
+        (selection, 120, {"eta": 1, "draws": 400}),
+        (selection, 120, {"zeros": "L", "draws": 400}),
+        (selection, 1000, {}),  # A slab that allows weak edges needs more samples to rule one out.
+    ],
+)
+def test_evidence(fit_of, n, prior):
+    table = bc.evidence(fit_of(chain(n, 8), **prior), threshold=5)
     assert (
         np.isfinite(np.log(table["bayes_factor"])).all() and np.isfinite(table["log_error"]).all()
     )
@@ -73,13 +82,13 @@ def test_evidence(fit):
 
 
 def test_most_pairs_of_a_large_sparse_table_are_absent():
-    assert (bc.evidence(selection(noise(300, 60)))["evidence"] == "absent").mean() > 0.5
+    assert (bc.evidence(selection(noise(300, 60), eta=1))["evidence"] == "absent").mean() > 0.5
 
 
 def test_the_bayes_factor_of_two_variables():
     """With psi fixed at a half, the prior of an edge is P(rho > 0.1) / 2 = 0.225."""
     for zeros in ("W", "L"):
-        fit = selection(chain(30, 2, rho=0.3), psi=0.5, zeros=zeros)
+        fit = selection(chain(30, 2, rho=0.3), psi=0.5, eta=1, zeros=zeros)
         rows = [bc.evidence(fit, min_strength=x).iloc[0] for x in (None, 0.1)]
         assert [x["hypothesis"] for x in rows] == ["partial != 0", "|partial| > 0.1"]
         assert [x["prior_probability"] for x in rows] == pytest.approx([0.5, 0.225], abs=0.01)
@@ -87,14 +96,14 @@ def test_the_bayes_factor_of_two_variables():
 
 def test_a_small_but_sure_partial_correlation_is_not_absent():
     data = chain(20_000, 2, rho=0.05)
-    (row,) = bc.evidence(selection(data, marginals="normal")).itertuples()
+    (row,) = bc.evidence(selection(data, marginals="normal", eta=1)).itertuples()
     jeffreys = np.sqrt(np.pi / 40_000) * (1 - data.corr().iloc[0, 1] ** 2) ** -10_000
     assert row.evidence == "present" and row.bayes_factor == pytest.approx(jeffreys, rel=0.1)
 
 
 def test_required_links_do_not_inflate_the_prior_odds():
     named = [(f"v{a}", f"v{b}", 1) for a in range(7) for b in range(a)]
-    table = bc.evidence(selection(noise(200, 10), prior_edges=named, draws=500))
+    table = bc.evidence(selection(noise(200, 10), prior_edges=named, eta=1, draws=500))
     required = table["prior_probability"] == 1
     assert required.sum() == 21 and table["bayes_factor"][required].isna().all()
     assert table["prior_probability"][~required].max() < 0.1
@@ -118,7 +127,7 @@ def test_sensitivity():
     table = bc.sensitivity(hierarchy(data), random_seed=0, progressbar=False)
     assert table["changes"].any() and set(table["edge_under"][table["changes"]]) == {"as fitted"}
     table = bc.sensitivity(selection(chain(200, 4)), random_seed=0, progressbar=False)
-    assert table.shape == (3, 9) and not table["changes"].any()
+    assert table.shape == (3, 10) and not table["changes"].any()
 
 
 @pytest.mark.parametrize("marginals", ["normal", "copula"])

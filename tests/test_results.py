@@ -30,8 +30,10 @@ def test_edges_are_the_selected_pairs(fit, min_strength, fdr):
     chosen = table[(table["q_value"] <= fdr) & (probability > 0.5)]
     found = bc.edges(fit, min_strength=min_strength, fdr=fdr)
     assert found["probability"].is_monotonic_decreasing
+    shared = [x for x in table if x != "settled"]  # That column is about the call at one FDR.
     pd.testing.assert_frame_equal(
-        found.sort_values(["source", "target"], ignore_index=True), chosen.reset_index(drop=True)
+        found.sort_values(["source", "target"], ignore_index=True)[shared],
+        chosen.reset_index(drop=True)[shared],
     )
 
 

@@ -5,23 +5,24 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import pandas as pd
 import pymc as pm
+import pytensor.tensor as pt
 from pymc.pytensorf import find_rng_nodes, reseed_rngs
 from scipy import stats
 
 from bayescorr.data.design import Design
+from bayescorr.distributions.loadings import whole_precision
 from bayescorr.fitting.sampling import Sampling
 from bayescorr.fitting.selection import sample_selection
 from bayescorr.keywords import Order, Seed, Zeros
 from bayescorr.messages import require_count
 from bayescorr.models import (
-    SparseInverseCorrelation,
-    SparsePrecision,
     correlation,
     normal_hierarchy,
     partial_correlation,
     precision,
 )
 from bayescorr.models.selection_prior import SelectionPrior
+from bayescorr.models.table_model import prior_matrix
 from bayescorr.registry import posterior_of
 
 # From a generator to each quantity's true value and its posterior draws.
@@ -107,7 +108,13 @@ def hierarchy_experiment(pairs: int = 10, samples: int = 10) -> Experiment:
 
 
 def selection_experiment(
-    variables: int = 6, samples: int = 20, order: Order | None = None, zeros: Zeros | None = None
+    variables: int = 6,
+    samples: int = 20,
+    order: Order | None = None,
+    zeros: Zeros | None = None,
+    *,
+    eta: float | None = None,
+    factors: int = 0,
 ) -> Experiment:
     """The selection model with estimated scales, whose flat priors do not bear on R.
 
@@ -115,7 +122,7 @@ def selection_experiment(
     ----------
     variables, samples : int
         The size of each simulated table.
-    order, zeros
+    order, zeros, eta, factors
         As in :func:`bayescorr.fit_selection`.
 
     Returns
@@ -128,19 +135,19 @@ def selection_experiment(
     >>> import bayescorr as bc
     >>> experiment = bc.diagnostics.selection_experiment(4, zeros="L")
     """
-    prior = SelectionPrior(zeros=zeros, order=order)
-    with pm.Model():
-        if prior.zeros == "L":
-            matrix = SparseInverseCorrelation("M", variables, order=prior.order)
-        else:
-            matrix = SparsePrecision("M", variables)
-        draw = pm.compile([], [matrix, pm.modelcontext(None)["M_psi"]])
+    require_count(0, factors=factors)
+    prior = SelectionPrior(zeros=zeros, order=order, eta=eta, factors=factors)
+    with pm.Model(coords={"feature": range(variables)}) as model:
+        matrix = prior_matrix(prior, variables, proper=True)
+        hidden = model["loadings"] if factors else pt.zeros((0, variables))
+        draw = pm.compile([], [matrix, model["psi"], hidden])
     ends = np.array([0, 0]), np.array([1, variables - 1])
 
     def experiment(rng: np.random.Generator) -> dict[str, tuple[float, np.ndarray]]:
         reseed_rngs(find_rng_nodes(draw.get_shared()), int(rng.integers(2**32)))
-        truth, psi = draw()
-        root = np.linalg.cholesky(precision(truth))
+        graph, psi, loadings = draw()
+        truth = whole_precision(precision(graph), loadings)
+        root = np.linalg.cholesky(truth)
         rows = np.linalg.solve(root.T, rng.standard_normal((variables, samples))).T
         table = prior.with_table(rows, Design(marginals="normal"))[0]
         fit = sample_selection(table, prior, Sampling(200, 50, 1, 1, rng, False))
@@ -148,14 +155,14 @@ def selection_experiment(
         return {
             "psi": (float(psi), np.asarray(fit["posterior"]["psi"])),
             "links": (
-                float(np.count_nonzero(np.triu(truth + truth.T, 1))),
+                float(np.count_nonzero(np.triu(graph + graph.T, 1))),
                 np.asarray(fit["posterior"]["links"]),
             ),
             "correlation": (
                 correlation(truth)[0, 1].round(6),
                 draws["correlation"][..., 0].round(6),
             ),
-            "partial": (partial_correlation(truth)[0, -1], draws["partial"][..., 1]),
+            "partial": (partial_correlation(truth)[0, -1].round(12), draws["partial"][..., 1]),
         }
 
     return experiment

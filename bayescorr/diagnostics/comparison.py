@@ -179,6 +179,7 @@ def _kfold(
     cores: int | None,
     bar: tqdm,
 ) -> ELPDDataLOOKFold:
+    posterior.require_measurements("A held-out score")
     fit, unit = posterior.fit, posterior.settings.get("scale") == "unit"
     table = table_of(fit)
     scored = table.columns(table.variables.isin(common.variables))

@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import logit
+from scipy.special import expit, logit
 
-from bayescorr.convergence import WATCHED_PAIRS, probability_errors
+from bayescorr.convergence import WATCHED_PAIRS
 from bayescorr.diagnostics.refit import refit
 from bayescorr.keywords import Names, Seed
+from bayescorr.messages import warn
 from bayescorr.pairwise.blocks import Workers
-from bayescorr.posteriors.base import HasGraph, Refittable
+from bayescorr.posteriors.base import HasGraph, Posterior, Refittable
 from bayescorr.posteriors.query import Query, all_pairs, require_rows
+from bayescorr.posteriors.ranking import probability_errors
 from bayescorr.progress import progress_bar
 from bayescorr.registry import posterior_of
 
@@ -36,7 +38,8 @@ def evidence(
         As in :func:`bayescorr.pairs`.
     min_strength : float, optional
         Test whether the strength is beyond this. By default a selection fit tests whether the
-        partial correlation is exactly zero, and the hierarchy, which has no zeros, tests 0.3.
+        partial correlation is exactly zero. The hierarchy has no zeros, and tests 0.3. Nor has a
+        fit with hidden factors: it tests 0.1, and warns unless you ask for that.
     threshold : float
         An edge is present if its factor exceeds this and it is more probable than not, and absent
         if its factor is under the inverse of this and it is not.
@@ -53,12 +56,13 @@ def evidence(
     Notes
     -----
     The factor is the posterior odds over the prior odds. The prior odds are those that the other
-    pairs give this one, through psi or the hierarchy's parent. With zeros in W they are the odds
-    before the restriction to positive definite matrices, which therefore counts as evidence. A
-    pair that ``prior_edges`` requires or forbids, or that has no data, has no factor.
+    pairs give this one: through the hierarchy's parent; through psi and the room that positive
+    definiteness leaves the pair; or, with hidden factors, as the share of them that are edges. A
+    pair that has no data, or that ``prior_edges`` decides, has no factor.
 
-    Where the hypothesis holds in every draw or in none, the factor is Jeffreys' large-sample one,
-    given the neighbours of both ends, and has a ``log_error`` of 1.
+    The probability of a rare edge is the mean of its conditional probabilities, and not a count of
+    draws. Where the hypothesis holds in every draw, the factor is a large-sample one, and has a
+    ``log_error`` of 1.
 
     Examples
     --------
@@ -69,13 +73,30 @@ def evidence(
     """
     if not (isinstance(threshold, Real) and float(threshold) >= 1):
         raise ValueError(f"threshold must be at least 1, not {threshold}.")
-    query = Query(posterior := posterior_of(fit, var_name), min_strength)
+    posterior = posterior_of(fit, var_name)
+    ends = np.concatenate(list(all_pairs(posterior, variables)), axis=1)
+    if min_strength is None and Query(posterior).dense_network and posterior.strength == "partial":
+        warn(
+            "With hidden factors no partial correlation is exactly zero, so this tests if each "
+            'is beyond 0.1. To test for zeros, pass var_name="residual" or fit with factors=0.',
+            UserWarning,
+        )
+    return _evidence(posterior, ends[0], ends[1], min_strength, threshold)
+
+
+def _evidence(
+    posterior: Posterior,
+    source: np.ndarray,
+    target: np.ndarray,
+    min_strength: float | None,
+    threshold: float = 10,
+) -> pd.DataFrame:
+    query = Query(posterior, min_strength)
     graph = posterior if isinstance(posterior, HasGraph) else None
     ranking, hypothesis = graph.dependence() if graph else None, f"{posterior.strength} != 0"
     if ranking is None or min_strength is not None:
         ranking, min_strength = query.ranking, query.strength
         hypothesis = f"|{posterior.strength}| > {min_strength:g}"
-    source, target = np.concatenate(list(all_pairs(posterior, variables)), axis=1)
     probability = ranking.probability_of(source, target)
     prior = posterior.prior_probability(source, target, min_strength)
 
@@ -86,9 +107,10 @@ def evidence(
         log_error[part] = error[part] / (probability[part] * (1 - probability[part]))
     log_odds = logit(np.clip(probability, ranking.resolution, 1 - ranking.resolution))
     if graph:
-        beyond = graph.approximate_log_odds(source[~resolved], target[~resolved], min_strength)
-        bound = log_odds[~resolved]
-        log_odds[~resolved] = np.where(bound > 0, np.fmax(beyond, bound), np.fmin(beyond, bound))
+        refined, spread = graph.refined_log_odds(source, target, min_strength, probability)
+        log_odds, log_error = np.where(np.isnan(refined), [log_odds, log_error], [refined, spread])
+        probability = np.where(np.isnan(refined), probability, expit(refined))
+        error = np.where(np.isnan(refined), error, log_error * probability * (1 - probability))
     testable = (prior > 0) & (prior < 1) & posterior.observed.has_data(source, target)
     log_factor = np.where(testable, log_odds - logit(prior), np.nan)
     factor = np.exp(log_factor.clip(-LARGEST_LOG_FACTOR, LARGEST_LOG_FACTOR))
@@ -126,17 +148,19 @@ def sensitivity(
     fit, min_strength, fdr
         As in :func:`bayescorr.edges`.
     priors : dict, optional
-        A name for each alternative, and its ``psi``, ``eta`` or ``parent``. By default the other
-        parent; for selection, psi at a third and at three times its mean, and eta halved and
-        quadrupled.
+        A name for each alternative, and its ``psi``, ``eta``, ``factors`` or ``parent``. By default
+        the other parent; for selection, psi at a third and at three times its odds, two other
+        slabs, and no hidden factors if there are any.
     cores, random_seed, progressbar
         As in :func:`fit_selection`. The bar counts the fits.
 
     Returns
     -------
     DataFrame
-        The pairs that are an edge under any prior, those that change first: their probability
-        under each prior, ``changes``, and ``edge_under``, which names the priors that call them.
+        The pairs that are an edge under any prior, and for selection those whose absence in
+        :func:`evidence` depends on the prior. Those that change come first. It has their
+        probability of being an edge under each prior, ``changes``, and ``edge_under`` and
+        ``absent_under``, which name the priors that call them so.
 
     Examples
     --------
@@ -161,22 +185,48 @@ def sensitivity(
         "Other priors", len(priors), "fits", progressbar, priors.items()
     ):
         again = refit(posterior, cores=cores, random_seed=random_seed, **change)
-        queries[name] = Query(posterior_of(again, workers=workers), min_strength, fdr=fdr)
+        queries[name] = Query(
+            posterior_of(again, posterior.network, workers), min_strength, fdr=fdr
+        )
         require_rows(queries[name].edge_count, "These edges", instead)
-    return _calls_side_by_side(queries, posterior.table.variables)
+    return _calls_side_by_side(queries, _absences(queries), posterior.table.variables)
 
 
-def _calls_side_by_side(queries: dict[str, Query], names: pd.Index) -> pd.DataFrame:
+def _absences(queries: dict[str, Query]) -> dict[str, np.ndarray]:
+    """The pairs that :func:`evidence` calls absent under each prior, all for one hypothesis."""
+    first, found = queries["as fitted"], {name: np.empty(0, int) for name in queries}
+    if not isinstance(first.posterior, HasGraph):
+        return found
+    source, target = np.concatenate(list(all_pairs(first.posterior, None)), axis=1)
+    all_have_zeros = not any(query.dense_network for query in queries.values())
+    strength = first.min_strength if all_have_zeros else first.strength
+    for name, query in queries.items():
+        absent = _evidence(query.posterior, source, target, strength)["evidence"] == "absent"
+        found[name] = (source * len(first.posterior.table.variables) + target)[absent]
+    return found
+
+
+def _calls_side_by_side(
+    queries: dict[str, Query], absent: dict[str, np.ndarray], names: pd.Index
+) -> pd.DataFrame:
     """A pair is the number ``source * p + target``, and a set of priors has a bit for each."""
     batches = (batch for query in queries.values() for batch in query.edge_batches())
-    keys = np.sort(np.concatenate([a.astype(np.int64) * len(names) + b for a, b in batches]))
-    source, target = np.divmod(keys[np.diff(keys, prepend=-1) > 0], len(names))
+    doubted, counts = np.unique(np.concatenate(list(absent.values())), return_counts=True)
+    edges = [a.astype(np.int64) * len(names) + b for a, b in batches]
+    keys = np.sort(np.concatenate([*edges, doubted[counts < len(queries)]]))
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    source, target = np.divmod(keys, len(names))
     found = {name: x.ranking.probability_of(source, target) for name, x in queries.items()}
-    calls = sum(x.is_edge(found[name]) << bit for bit, (name, x) in enumerate(queries.items()))
-    which, sets = pd.factorize(calls)
-    said = [", ".join(name for bit, name in enumerate(queries) if x >> bit & 1) for x in sets]
-    found["changes"] = calls != 2 ** len(queries) - 1
+    calls = {
+        "edge_under": [x.is_edge(found[name]) for name, x in queries.items()],
+        "absent_under": [np.isin(keys, absent[name]) for name in queries],
+    }
+    found["changes"] = ~np.all(calls["edge_under"], axis=0)
     order = np.argsort(-found["as fitted"] - 2 * found["changes"], kind="stable")
     columns = {"source": names.take(source[order]), "target": names.take(target[order])}
     columns |= {name: column[order] for name, column in found.items()}
-    return pd.DataFrame(columns | {"edge_under": pd.Index(said, str).take(which[order])})
+    for column, called in calls.items():
+        which, sets = pd.factorize(sum(x << bit for bit, x in enumerate(called)))
+        said = [", ".join(name for bit, name in enumerate(queries) if x >> bit & 1) for x in sets]
+        columns[column] = pd.Index(said, str).take(which[order])
+    return pd.DataFrame(columns)

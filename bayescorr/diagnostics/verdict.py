@@ -19,9 +19,10 @@ def check(
 ) -> Verdict:
     """Say whether the chains have converged, and what to do next.
 
-    A fit passes if its hyperparameters, log posterior and number of links have an R-hat of at most
-    1.05 and 100 effective draws, if no transition diverged, and if a second fit would be within
-    0.17 of it on every edge's probability, nineteen times in twenty.
+    A fit passes if its monitored quantities have an R-hat of at most 1.05 and 100 effective draws,
+    if no transition diverged, if its graph moved, and if a second fit would be within 0.17 of it on
+    every edge's probability, nineteen times in twenty. With more than 200 variables it is enough
+    that a second fit would share 90% of the edges.
 
     Parameters
     ----------
