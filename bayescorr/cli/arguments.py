@@ -69,6 +69,9 @@ def _hierarchy(command: argparse.ArgumentParser) -> None:
     add("--parent", choices=["mixture", "normal"], default="mixture", help="normal: the paper's")
     add("--measure", choices=["marginal", "partial"], default="marginal")
     add("--given", nargs="+", metavar="NAME", help="for --measure partial, hold only these fixed")
+    add(
+        "--factors", type=_factors, default=0, metavar="K", help="hidden factors to remove, or auto"
+    )
     add("--against", type=Path, metavar="FILE", help="fit only the pairs with this second table")
     add("--scheduler", metavar="ADDRESS", help="run the passes over all pairs on this Dask cluster")
 
@@ -77,10 +80,20 @@ def _selection(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("the model").add_argument
     add("--marginals", choices=["auto", "normal", "copula"], default="auto")
     add("--zeros", choices=["W", "L"], help="default W; L is Mukhopadhyay and Dass's prior")
+    add(
+        "--factors", type=_factors, default="auto", metavar="K", help="hidden factors; default auto"
+    )
+    add("--eta", type=float, metavar="X", help="fixes the slab, which is otherwise learned")
     add("--order", choices=["average", "given"], help="for --zeros L")
     add("--scale", choices=["estimated", "unit"], default="estimated")
     add("--prior-edges", type=Path, metavar="CSV", help="columns source, target and probability")
     add("--causes", nargs="*", metavar="NAME", help="binary columns to take as they are")
+
+
+def _factors(text: str) -> int | str:
+    if text != "auto" and not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"must be auto or a whole number, not {text!r}")
+    return text if text == "auto" else int(text)
 
 
 def _results(command: argparse.ArgumentParser) -> None:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from io import BytesIO
 from typing import NamedTuple
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from bayescorr import plots
@@ -16,6 +17,7 @@ from bayescorr.plots.analyses import (
     module_traits_size,
 )
 from bayescorr.plots.checks import draw_parent, histogram_of_z
+from bayescorr.plots.factors import draw_factors, factors_layout
 from bayescorr.plots.graph import MAX_EDGES, draw_network
 from bayescorr.plots.matrices import (
     EVIDENCE_VARIABLES,
@@ -61,8 +63,16 @@ def _figures(study: Study) -> Iterator[tuple[str, Figure]]:
         draw_heatmap(query, modules, chosen, (figure := _blank(7.5, 7.3)).subplots())
         yield "heatmap", figure
     if len(table.variables) <= EVIDENCE_VARIABLES:
-        plots.evidence(query.posterior.fit, ax=(figure := _blank(7.5, 6)).subplots())
+        least = query.strength if query.dense_network else None
+        plots.evidence(
+            query.posterior.fit, min_strength=least, ax=(figure := _blank(7.5, 6)).subplots()
+        )
         yield "evidence", figure
+    if study.verdict.factors:
+        layout = factors_layout(study.factors, study.factor_traits)
+        axes = (figure := _blank(*layout.pop("figsize"))).subplots(**layout)
+        draw_factors(study.factors, study.factor_traits, query.fdr, np.ravel(axes))
+        yield "factors", figure
     if "strength" in study.nodes:
         central = study.nodes.filter(regex=f"^({'|'.join(CENTRALITIES)}|predictability)(_|$)")
         central = central.nlargest(SHOWN_ROWS, "strength")

@@ -20,7 +20,7 @@ from bayescorr.results.network import checked_annotations
 
 PASSED_ON = (
     *("marginals", "n", "level", "independent", "draws", "cores"),
-    *("parent", "measure", "given", "zeros", "order", "scale", "causes"),
+    *("parent", "measure", "given", "zeros", "order", "scale", "causes", "factors", "eta"),
 )
 
 

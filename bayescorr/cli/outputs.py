@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pandas as pd
+
 from bayescorr.cli.figures import pictures
 from bayescorr.cli.report import report
 from bayescorr.cli.study import Study
@@ -16,7 +18,7 @@ ALWAYS = ("report.html", "modules.csv", "hubs.csv", "fit.nc", "network.png", "ne
 # Left by an earlier run, these would be taken for results of this one.
 OPTIONAL = (
     *("edges.csv", "edges.parquet"),
-    *("module_traits.csv", "differences.csv", "module_differences.csv"),
+    *("module_traits.csv", "differences.csv", "module_differences.csv", "factors.csv"),
 )
 
 
@@ -32,6 +34,10 @@ def write_results(
             "--min-strength for fewer, or ask for --format csv."
         )
     tables = {"modules": study.modules, "hubs": study.hubs, "module_traits": study.module_traits}
+    if study.verdict.factors:
+        tables["factors"] = pd.DataFrame(study.factors["loadings"].to_pandas()).add_prefix(
+            "factor "
+        )
     if both := study.comparison:
         tables |= {"differences": both.changed, "module_differences": both.modules}
     drawn = pictures(study)

@@ -11,6 +11,7 @@ import bayescorr as bc
 from bayescorr.convergence import Verdict, verdict_of
 from bayescorr.posteriors.query import Query, passes_fdr
 from bayescorr.results.differences import PARENT_VARIABLES
+from bayescorr.results.factors import factor_traits, factors_of
 from bayescorr.results.modules import modules_or_default
 from bayescorr.results.network import node_table
 
@@ -67,6 +68,18 @@ class Study:
         if self.traits is None or self.modules.empty:
             return None
         return bc.module_traits(self.query.posterior.fit, self.modules, self.traits)
+
+    @cached_property
+    def factors(self) -> xr.Dataset:
+        """The result of ``factors``."""
+        return factors_of(self.query.posterior)
+
+    @cached_property
+    def factor_traits(self) -> pd.DataFrame | None:
+        """The factors' scores against the traits, if there are both."""
+        if self.traits is None or not self.verdict.factors:
+            return None
+        return factor_traits(self.query.posterior, self.traits)
 
     @cached_property
     def comparison(self) -> Comparison | None:

@@ -17,6 +17,7 @@ from bayescorr.plots.estimates import (
     shrinkage,
     shrinkage_table,
 )
+from bayescorr.plots.factors import factors
 from bayescorr.plots.graph import layout, network, network_table
 from bayescorr.plots.matrices import evidence, evidence_table, heatmap, heatmap_table
 from bayescorr.plots.spike_and_slab import posteriors, posteriors_table
@@ -27,6 +28,7 @@ __all__ = [
     "differences",
     "evidence",
     "evidence_table",
+    "factors",
     "heatmap",
     "heatmap_table",
     "intervals",

@@ -66,7 +66,7 @@ def module_traits_size(table: pd.DataFrame) -> tuple[float, float]:
     return 3.2 + 0.72 * min(traits, MOST_TRAITS), 2 + 0.3 * min(modules, MOST_MODULES)
 
 
-def draw_module_traits(table: pd.DataFrame, fdr: float, ax: Axes) -> Axes:
+def draw_module_traits(table: pd.DataFrame, fdr: float, ax: Axes, kind: str = "module") -> Axes:
     """:func:`module_traits` for its table."""
     grid = table.pivot(index="source", columns="target", values="correlation")
     rows = grid.abs().max(axis=1).nlargest(MOST_MODULES).index
@@ -74,7 +74,7 @@ def draw_module_traits(table: pd.DataFrame, fdr: float, ax: Axes) -> Axes:
     some = f"; the {len(rows)} strongest of {len(grid)}" * (len(rows) < len(grid))
     grid = grid.loc[grid.index.isin(rows), grid.columns.isin(columns)]
     image = ax.imshow(grid, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto")
-    ax.figure.colorbar(image, ax=ax, label="correlation with the eigengene", shrink=0.8)
+    ax.figure.colorbar(image, ax=ax, label=f"correlation with the {kind}'s score", shrink=0.8)
     name_ticks(ax.xaxis, grid.columns)
     name_ticks(ax.yaxis, grid.index)
     found = table[passes_fdr(table["probability"], table["q_value"], fdr)]
@@ -83,7 +83,7 @@ def draw_module_traits(table: pd.DataFrame, fdr: float, ax: Axes) -> Axes:
         text = f"{pair.correlation:.2f}\n({pair.correlation_low:.2f}, {pair.correlation_high:.2f})"
         colour = "white" if abs(pair.correlation) > 0.6 else "black"
         ax.text(*place, text, color=colour, size=6.5, ha="center", va="center")
-    ax.set_ylabel(f"module{some}")
+    ax.set_ylabel(f"{kind}{some}")
     ax.set_title(f"Written in at an FDR of {fdr:g}, with 95% intervals", fontsize="small")
     return ax
 

@@ -36,7 +36,8 @@ def pair_draws(
     -------
     DataTree
         A ``posterior`` group with the dimension ``pair``, holding ``correlation``, ``partial``
-        where the model has it, and for selection the entries of ``L`` and ``W``.
+        where the model has it, and for selection the entries of ``L`` and ``W``. With hidden
+        factors, those of ``W`` are the residual network's.
 
     Examples
     --------

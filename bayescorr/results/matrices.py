@@ -80,6 +80,7 @@ def covariance_matrix(
     (2, 2)
     """
     posterior = posterior_of(fit, var_name)
+    posterior.require_measurements("A covariance")
     columns, table = chosen_columns(posterior, variables), posterior.table
     sd = np.sqrt(moderated_variances(table.values, table.design))[columns]
     matrix, names = _correlation(posterior, columns), table.variables[columns]

@@ -11,12 +11,13 @@ from numpy.typing import ArrayLike
 
 from bayescorr.data.covariates import aligned
 from bayescorr.data.labels import positions
+from bayescorr.data.table import Table
 from bayescorr.fitting.hierarchy import fit_hierarchy
 from bayescorr.keywords import BySample, Modules, Seed
 from bayescorr.messages import require_count, require_share
 from bayescorr.pairwise.clustering import NONE, Clustering, eigengene, unit_columns
 from bayescorr.posteriors.base import Posterior
-from bayescorr.posteriors.query import Query
+from bayescorr.posteriors.query import DEFAULT_STRENGTHS, Query
 from bayescorr.registry import posterior_of
 from bayescorr.results.tables import pairs
 
@@ -41,8 +42,9 @@ def modules(
 ) -> pd.DataFrame:
     """Groups of variables that vary together. Variables that follow none are left out.
 
-    A network of correlations is clustered around eigengenes. A network of partial correlations is
-    sparse, and is divided by the Louvain method on the sizes of its edges.
+    A network of correlations is clustered around eigengenes, and so is one with hidden factors.
+    Other networks of partial correlations are sparse, and are divided by the Louvain method on the
+    sizes of their edges. Either way, modules that measure the same thing merge.
 
     Parameters
     ----------
@@ -100,15 +102,24 @@ def modules_of(
     posterior, rng = query.posterior, np.random.default_rng(random_seed)
     names, has_rows = posterior.table.variables, len(posterior.table.samples) > 0
     columns = unit_columns(posterior.observed.marginal_scores.values()) if has_rows else None
-    if columns is None or not query.dense_network:
+    if columns is None:
         labellings = _communities(query, min_size or 2, rng)
     elif len(names) > MAX_VARIABLES:
         raise ValueError(f"modules takes up to {MAX_VARIABLES:,} variables, not {len(names):,}.")
     else:
         size = min_size or int(np.clip(np.sqrt(len(names)) / 3, 3, 20))
-        dof = columns.shape[1] - posterior.observed.scores.lost - 2
-        rules = Clustering(columns, dof, size, merge_above, np.sqrt(query.strength), signed)
-        labellings = _clusters(rules, rng)
+        dof = columns.shape[1] - posterior.observed.marginal_scores.lost - 2
+        marginal = posterior.strength == "correlation"
+        least = query.strength if marginal else DEFAULT_STRENGTHS["correlation"]
+        rules = Clustering(columns, dof, size, merge_above, np.sqrt(least), signed and marginal)
+        if query.dense_network:
+            labellings = _clusters(rules, rng)
+        elif posterior.of_measurements and posterior.table.pairs.whole:
+            labellings = (
+                rules.merged(x, by_noise=False) for x in _communities(query, min_size or 2, rng)
+            )
+        else:
+            labellings = _communities(query, min_size or 2, rng)
     labels = next(labellings)
     overlaps = [_overlap(labels, next(labellings)) for _ in range(repeats)]
     numbers, membership = np.zeros(len(names), int), np.full(len(names), np.nan)
@@ -269,7 +280,22 @@ def module_traits(
     ['a', 'state[well]']
     """
     posterior = posterior_of(fit, var_name)
-    table, summaries = posterior.table, eigengenes_of(posterior, modules)
+    summaries = eigengenes_of(posterior, modules)
+    return against_traits(
+        posterior.table, summaries, traits, min_strength, ci_prob, missing, random_seed
+    )
+
+
+def against_traits(
+    table: Table,
+    summaries: pd.DataFrame,
+    traits: BySample,
+    min_strength: float = 0.1,
+    ci_prob: float = 0.95,
+    missing: ArrayLike | None = None,
+    random_seed: Seed = 0,
+) -> pd.DataFrame:
+    """:func:`module_traits` for any scores of a table's samples."""
     if table.rows_are not in ("samples", "cells", "group means") or summaries.empty:
         raise ValueError(
             f"Traits need modules of samples or of group means, and there are "

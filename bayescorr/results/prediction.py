@@ -77,6 +77,7 @@ def predict(
     table, p = posterior.table, len(posterior.table.variables)
     table.require_samples("A prediction")
     table.require_values("A prediction")
+    posterior.require_measurements("A prediction")
     if table.rows_are != "samples":
         raise ValueError(f"A prediction needs a fit of the values themselves, not of {table}.")
     if p > MAX_VARIABLES:

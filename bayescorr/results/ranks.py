@@ -10,7 +10,7 @@ from bayescorr.data.labels import positions
 from bayescorr.keywords import Seed
 from bayescorr.messages import require_count
 from bayescorr.pairwise.scores import Scores
-from bayescorr.registry import as_fit
+from bayescorr.registry import posterior_of
 from bayescorr.storage.groups import table_of
 
 
@@ -50,7 +50,9 @@ def bagged_ranks(
     >>> bc.bagged_ranks(fit, "x1").index[0]
     'x2'
     """
-    table = table_of(as_fit(fit))
+    posterior = posterior_of(fit)
+    posterior.require_measurements("Bagging")
+    table = table_of(posterior.fit)
     table.require_samples("Bagging")
     table.require_values("Bagging")
     (at,) = positions([seed], table.variables)

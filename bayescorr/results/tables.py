@@ -43,7 +43,8 @@ def pairs(
         P(strength > ``min_strength``) and P(strength < -``min_strength``); ``q_value``, the
         expected share of false edges among the pairs at least that probable; ``q_among``, the
         number of pairs that this refers to, whichever are listed; and ``n``, the pair's number of
-        samples. A pair with fewer than four has a ``probability`` of 0.
+        samples. A pair with fewer than four has a ``probability`` of 0. For selection, ``settled``
+        is false where a second fit might well call the pair otherwise, at the default FDR.
 
     Examples
     --------

@@ -15,6 +15,7 @@ from bayescorr.data.pair_sets import Pairs
 from bayescorr.data.summaries import SummaryTable
 from bayescorr.data.table import Table
 from bayescorr.messages import listing
+from bayescorr.pairwise.factors import without_factors
 from bayescorr.pairwise.scores import Scores, conditional_z
 from bayescorr.posteriors.base import HasGraph, Posterior
 from bayescorr.registry import posterior_of
@@ -40,15 +41,29 @@ class TwoGroups:
                 "The two fits must be of the same model and measure, and partial correlations "
                 "must hold the same variables fixed."
             )
+        if not a.of_measurements and a.settings["factors"] != b.settings["factors"]:
+            raise ValueError("Remove as many factors from both groups, with a number for factors=.")
         names = a.table.variables.intersection(b.table.variables, sort=False)
         at_a, at_b = (positions(names, x.table.variables) for x in (a, b))
         for posterior in (a, b):
             posterior.table.require_values("A comparison of groups")
+            if isinstance(posterior, HasGraph):
+                posterior.require_measurements("A comparison of groups")
         if len(names) < 2 or not a.observed.contains(at_a[:1], at_a[-1:]).any():
             raise ValueError("The two fits have no pair of variables in common.")
         _refuse_shared_samples(a.table.columns(at_a), b.table.columns(at_b))
         held = _neighbours(a)[at_a][:, at_a] + _neighbours(b)[at_b][:, at_b]
         scores = a.observed.scores.subset(at_a), b.observed.scores.subset(at_b)
+        # Under hidden factors a pair's partial correlation depends on all other variables. If they
+        # are too many to hold fixed, they determine the factors, which are then removed.
+        factors = (
+            max(x.settings.get("factors", 0) for x in (a, b)) if isinstance(a, HasGraph) else 0
+        )
+        fewest = min(x.levels[-1] for x in scores)
+        if factors and len(names) <= fewest / 2:
+            held = sparse.csr_array(~np.eye(len(names), dtype=bool))
+        elif count := int(min(factors, len(names) // 3, fewest // 4)):
+            scores = without_factors(scores[0], count)[0], without_factors(scores[1], count)[0]
         return cls(names, scores, held, a.table.marginals == b.table.marginals)
 
     def among(self, columns: np.ndarray) -> tuple[Self, Pairs]:
@@ -104,7 +119,7 @@ def _kind(posterior: Posterior) -> tuple:
     fixed = (
         set(posterior.table.variables) if posterior.observed.scores.sign < 0 else set(given or ())
     )
-    return type(posterior), posterior.strength, fixed
+    return type(posterior), posterior.strength, posterior.of_measurements, fixed
 
 
 def _refuse_shared_samples(a: Table, b: Table) -> None:
