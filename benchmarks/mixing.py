@@ -3,8 +3,9 @@
     python benchmarks/mixing.py FOLDER [NAME ...]     the real tables, beside two seeds of BDgraph
     python benchmarks/mixing.py                       BDgraph's simulated graphs at p=100
 
-The difference is the largest in ``probability`` or in ``p_link``. BDgraph has its default settings,
-and the samples that are complete.
+The difference is the largest in ``probability``, and the overlap is Jaccard's index of the two
+lists of edges. BDgraph has its default settings, and the samples that are complete. The wide tables
+run only when they are named.
 """
 
 import sys
@@ -15,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import peers
-from real_tables import panel
+from real_tables import panel, wide_tables
 from selection import GRAPHS
 
 import bayescorr as bc
@@ -24,7 +25,8 @@ import bayescorr as bc
 def probabilities(fit) -> pd.DataFrame:
     pairs = bc.pairs(fit)
     ends = pd.MultiIndex.from_arrays(np.sort(pairs[["source", "target"]].to_numpy(), axis=1).T)
-    return pairs[["probability", "p_link"]].set_axis(ends).sort_index()
+    pairs["edge"] = (pairs["q_value"] <= 0.05) & (pairs["probability"] > 0.5)
+    return pairs[["probability", "edge"]].set_axis(ends).sort_index()
 
 
 def two_fits(data: pd.DataFrame) -> dict:
@@ -35,10 +37,15 @@ def two_fits(data: pd.DataFrame) -> dict:
         for seed, x in shuffled.items()
     ]
     seconds = (time.process_time() - start) / 2
-    difference = (probabilities(fits[0]) - probabilities(fits[1])).abs().max(axis=None)
+    first, second = map(probabilities, fits)
+    difference = (first["probability"] - second["probability"]).abs().max()
+    either = (first["edge"] | second["edge"]).sum()
     return {
         "shape": data.shape,
         "difference": round(float(difference), 3),
+        "edges": int(either),
+        "overlap": round(float((first["edge"] & second["edge"]).sum() / max(either, 1)), 2),
+        "factors": [bc.check(fit).factors for fit in fits],
         "converged": [bc.check(fit).ok for fit in fits],
         "CPU s": round(seconds, 1),
     }
@@ -57,7 +64,8 @@ if __name__ == "__main__":
     if len(sys.argv) > 1:
         tables, beside = panel(Path(sys.argv[1])), peers.has_r_package("BDgraph")
         for name in sys.argv[2:] or tables:
-            data = tables[name]()
+            data = (tables | wide_tables(Path(sys.argv[1])))[name]()
+            beside &= data.shape[1] < 200
             print(name, two_fits(data), two_peer_runs(data) if beside else "", flush=True)
     else:
         for graph, edges in GRAPHS.items():

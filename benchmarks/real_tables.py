@@ -19,7 +19,7 @@ def from_r(package: str, name: str, *dropped: str) -> pd.DataFrame:
 
 
 def panel(folder: Path) -> dict[str, Callable[[], pd.DataFrame]]:
-    """Loaders by name. The sampler was tuned on the first four tables, and on none of the rest."""
+    """Loaders by name. The sampler was tuned on the first four tables and on the tissues."""
 
     def file(name: str) -> pd.DataFrame:
         return pd.read_csv(folder / name, index_col=0, low_memory=False)
@@ -41,4 +41,18 @@ def panel(folder: Path) -> dict[str, Callable[[], pd.DataFrame]]:
         "sat.act": lambda: from_r("psych", "sat.act"),
         "heptathlon": lambda: from_r("HSAUR", "heptathlon", "score"),
         "possum": lambda: from_r("DAAG", "possum", "case", "site"),
+    }
+
+
+def wide_tables(folder: Path) -> dict[str, Callable[[], pd.DataFrame]]:
+    """Loaders of tables that take minutes."""
+
+    def file(name: str) -> pd.DataFrame:
+        return pd.read_csv(folder / name, index_col=0, low_memory=False)
+
+    return {
+        "ALL-400": lambda: most_variable(file("ALL.csv.gz"), 400),
+        "ALL-1000": lambda: most_variable(file("ALL.csv.gz"), 1000),
+        "prostate-400": lambda: most_variable(file("prostate_lapointe.csv.gz"), 400),
+        "galactose-997": lambda: file("galactose_997_approx.csv"),
     }

@@ -32,6 +32,7 @@ def methods(p: int, near: float, wishart: bool) -> dict[str, tuple]:
         }
     found = ours | {
         "bayescorr 2x100": (PYTHON, "bayescorr", "W", 100),
+        "bayescorr, plain graph": (PYTHON, "bayescorr", "plain", "default"),
         "bayescorr, zeros in L": (PYTHON, "bayescorr", "L", "default"),
         "mpl 5k, default prior": (peers.R, "mpl", 5000, 0.2),
         "mpl 20k, true prior": (peers.R, "mpl", 20000, near),

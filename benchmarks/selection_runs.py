@@ -16,19 +16,22 @@ from scipy.spatial.distance import squareform
 def bayescorr(data: np.ndarray, zeros: str, draws: str) -> dict[str, np.ndarray]:
     import bayescorr as bc
 
-    bc.edges(bc.fit_selection(data[:, :3], zeros=zeros, progressbar=False))  # Loads the kernels.
+    bc.edges(
+        bc.fit_selection(data[:, :9], zeros="L" if zeros == "L" else "W", progressbar=False)
+    )  # Loads the kernels.
     short = (
         {} if draws == "default" else {"draws": int(draws), "tune": int(draws) // 2, "chains": 2}
     )
+    prior = {"factors": 0, "eta": 1} if zeros == "plain" else {"zeros": zeros}
     start = time.process_time()
-    fit = bc.fit_selection(data, zeros=zeros, cores=1, random_seed=1, progressbar=False, **short)
+    fit = bc.fit_selection(data, **prior, cores=1, random_seed=1, progressbar=False, **short)
     bc.edges(fit)
     seconds = time.process_time() - start
     pairs = bc.pairs(fit)
     called = (pairs["q_value"] <= 0.05) & (pairs["probability"] > 0.5)
     return {
         "seconds": seconds,
-        "score": squareform(pairs["p_link" if zeros == "W" else "probability"]),
+        "score": squareform(pairs["probability" if zeros == "L" else "p_link"]),
         "called": squareform(1.0 * called),
         "correlation": bc.correlation_matrix(fit),
         "converged": bc.check(fit).ok,
