@@ -211,7 +211,8 @@ def test_groups_must_lose_as_many_factors():
 
 def test_factors_without_links():
     fit = selection(HIDDEN, psi=0, draws=50)
-    assert bc.check(fit).factors == 1 and bc.edges(fit, var_name="residual").empty
+    assert bc.edges(fit, var_name="residual").empty
+    assert bc.check(fit).factors > 1  # Without links, the chain needs factors of its own.
     assert bc.evidence(fit, min_strength=0.5)["probability"].min() > 1e-3
     plain = selection(noise(30, 4), psi=0, draws=50)
     assert bc.extend(plain, 5).posterior.sizes["draw"] == 55

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numba
 import pandas as pd
+import pytensor
 import pytest
 from helpers import hierarchy
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -70,9 +71,10 @@ def test_kernels_work_without_a_folder_for_their_cache(monkeypatch):
     assert kernel(lambda x: x + 1)(1) == 2
 
 
-def test_fits_in_threads_leave_blas_and_the_log_as_they_were(data):
+def test_fits_in_threads_leave_blas_the_log_and_pytensor_as_they_were(data):
     def state():
-        return logging.getLogger("pymc").level, [x["num_threads"] for x in threadpool_info()]
+        threads = [x["num_threads"] for x in threadpool_info()]
+        return logging.getLogger("pymc").level, threads, pytensor.config.mode
 
     hierarchy(data, draws=20)
     with threadpool_limits(2), ThreadPoolExecutor(3) as pool:

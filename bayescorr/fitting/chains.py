@@ -28,7 +28,7 @@ from bayescorr.posteriors.selection.assembly import matrix_fit
 from bayescorr.posteriors.selection.matrices import Entries, stored_matrices
 from bayescorr.progress import progress_bar
 from bayescorr.samplers import SelectionStep
-from bayescorr.samplers.base import reader
+from bayescorr.samplers.base import kept_compile_mode, reader
 from bayescorr.samplers.selection.precision.groups import edge_groups
 from bayescorr.samplers.selection.precision.moves import PrecisionMoves
 from bayescorr.samplers.selection.table import TableUpdate
@@ -102,6 +102,7 @@ class Chain:
 class Chains:
     """All chains of a selection model, from its initial point or from ``starts``."""
 
+    @kept_compile_mode()
     def __init__(
         self,
         table: Table,

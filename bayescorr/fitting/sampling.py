@@ -14,6 +14,7 @@ from bayescorr.keywords import Keywords, Seed
 from bayescorr.messages import require_count
 from bayescorr.numerics.threads import SharedSetting, one_blas_thread
 from bayescorr.progress import plain_interrupts, progress_bar
+from bayescorr.samplers.base import kept_compile_mode
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Sampling(Keywords):
     def run(self, model: pm.Model, **keywords: Any) -> xr.DataTree:
         """Sample in this process: new ones would hang a plain script on Windows and macOS."""
         bar = progress_bar("Sampling", self.chains * self.draws, "draws", self.progressbar)
-        with one_blas_thread(), _quiet_log(), plain_interrupts(), bar:
+        with one_blas_thread(), kept_compile_mode(), _quiet_log(), plain_interrupts(), bar:
             trace = pm.sample(
                 self.draws,
                 tune=self.tune,

@@ -11,6 +11,7 @@ from dataclasses import replace
 from itertools import islice
 
 import numpy as np
+import pymc as pm
 from pymc.blocking import PointType
 from pytensor.tensor import TensorVariable
 
@@ -21,6 +22,7 @@ from bayescorr.models.selection_prior import SelectionPrior
 from bayescorr.models.table_model import table_model
 from bayescorr.numerics.threads import one_blas_thread
 from bayescorr.samplers import SelectionStep
+from bayescorr.samplers.base import kept_compile_mode
 
 # The draws that are judged: the first, the last, and the step between them.
 FOR_STRENGTHS, FOR_LINKS = (50, 110, 3), (10, 30, 1)
@@ -37,7 +39,7 @@ def with_factor_count(table: Table, prior: SelectionPrior) -> SelectionPrior:
     if prior.factors != "auto":
         return prior
     psi = None if isinstance(prior.psi, TensorVariable) else prior.psi
-    with one_blas_thread():
+    with one_blas_thread(), kept_compile_mode():
         return replace(
             prior,
             factors=_count(table, replace(prior, psi=psi, factors=most_sought(table))),
@@ -65,7 +67,8 @@ def _links(table: Table, prior: SelectionPrior) -> float:
 
 
 def _chain(table: Table, prior: SelectionPrior) -> Iterator[PointType]:
-    model = table_model(table, prior)
+    with pm.Model(model=None):  # The pilot is no part of any model that the user is building.
+        model = table_model(table, prior)
     step, point = SelectionStep(model=model, rng=0), model.initial_point(0)
     step.reports_pairs = False
     while True:

@@ -14,9 +14,12 @@ from pytensor.tensor import TensorConstant, TensorVariable
 
 from bayescorr.distributions.assignment import assignment_of
 from bayescorr.messages import listing
+from bayescorr.numerics.threads import SharedSetting
 
 # Small graphs that run once are not worth compiling.
 INTERPRETED = pytensor.compile.Mode(linker="py", optimizer="fast_compile")
+# PyTensor sets its default mode while it compiles, so threads that overlap can leave the wrong one.
+kept_compile_mode = SharedSetting(lambda: pytensor.config.change_flags(mode=pytensor.config.mode))
 
 
 class AssignedStep(BlockedStep):
