@@ -34,7 +34,7 @@ def _patience(chains: Chains) -> float:
     """
     if chains.prior.eta is not None and not chains.prior.factors:
         return 1.0
-    return float(np.clip(chains.table.pair_count / 60_000, 0.6, 8))
+    return float(np.clip(chains.table.pair_count / 35_000, 0.6, 8))
 
 
 def next_growth(verdict: Verdict, spent: float) -> float | None:
