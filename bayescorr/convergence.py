@@ -116,13 +116,13 @@ def verdict_of(query: Query, watched: int = WATCHED_PAIRS) -> Verdict:
     """:func:`check` for a query, looking at this many pairs."""
     posterior, monitored = query.posterior, query.posterior.monitored()
     chains = pd.DataFrame({name: _mixing(x.values) for name, x in monitored.items()}).T
-    others = posterior.watched() if isinstance(posterior, HasGraph) else []
+    graph = posterior if isinstance(posterior, HasGraph) else None
+    others = graph.watched() if graph else []
     watches = [_watch(query, x, watched) for x in (query.ranking, *others)]
     count, length = monitored.sizes["chain"], monitored.sizes["draw"]
     problems = []
     if length < MIN_DRAWS:
         problems.append(f"{length} draw(s) in a chain are too few to judge.")
-    graph = posterior if isinstance(posterior, HasGraph) else None
     if graph and graph.is_stuck():
         problems.append("The graph never moved: every draw has the same links.")
     slow = chains.index[(chains["r_hat"] > MAX_RHAT) | (chains["ess"] < MIN_ESS)]

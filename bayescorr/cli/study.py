@@ -79,7 +79,7 @@ class Study:
         """The factors' scores against the traits, if there are both."""
         if self.traits is None or not self.verdict.factors:
             return None
-        return factor_traits(self.query.posterior, self.traits)
+        return factor_traits(self.query.posterior.table, self.factors, self.traits)
 
     @cached_property
     def comparison(self) -> Comparison | None:

@@ -125,9 +125,9 @@ class Chains:
 
     def learn_edge_groups(self, links: PairDraws) -> None:
         """Let every chain flip together the edges that came and went together in these draws."""
-        if self._precision_moves:
+        if all_moves := self._precision_moves:
             groups = edge_groups(*links.by_pair())
-            for moves in self._precision_moves:
+            for moves in all_moves:
                 moves.edge_groups = groups
 
     @property

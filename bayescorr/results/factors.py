@@ -5,6 +5,7 @@ import pandas as pd
 import xarray as xr
 
 from bayescorr.data.summaries import SummaryTable
+from bayescorr.data.table import Table
 from bayescorr.keywords import BySample
 from bayescorr.messages import require_share
 from bayescorr.pairwise.scores import Scores
@@ -83,13 +84,10 @@ def factors_of(posterior: Posterior, ci_prob: float = 0.95) -> xr.Dataset:
     )
 
 
-def factor_traits(posterior: Posterior, traits: BySample) -> pd.DataFrame:
+def factor_traits(table: Table, found: xr.Dataset, traits: BySample) -> pd.DataFrame:
     """The table of ``module_traits``, with the factors' scores in the place of eigengenes."""
-    posterior.table.require_samples("A factor's score")
-    scores = factors_of(posterior)["scores"]
-    if not scores.size:
-        raise ValueError("This fit has no hidden factors.")
-    return against_traits(posterior.table, pd.DataFrame(scores.to_pandas()), traits)
+    table.require_samples("A factor's score")
+    return against_traits(table, pd.DataFrame(found["scores"].to_pandas()), traits)
 
 
 def _rotated(draws: np.ndarray) -> np.ndarray:
