@@ -121,6 +121,16 @@ def test_centralities_cover_the_truth(fit_of):
     assert np.mean(covered, axis=(0, 2)).min() > 0.83 and np.mean(covered) > 0.9
 
 
+def test_predictability_allows_for_what_binary_items_hide():
+    precision = np.linalg.inv(0.6 ** np.abs(np.subtract.outer(range(10), range(10))))
+    true, covered = 1 - 1 / np.diag(precision), []
+    for seed in range(5):
+        latent = noise(150, 10, seed) @ np.linalg.cholesky(np.linalg.inv(precision)).T
+        table = bc.centrality(hierarchy(1 * (latent > 0.5))).sort_index()
+        covered += [*(table["predictability_low"] < true) & (true < table["predictability_high"])]
+    assert np.mean(covered) > 0.9
+
+
 def test_two_blocks_have_a_parent_of_their_own():
     genes = noise(30, 60) + 1.5 * noise(30, 1, 1).to_numpy()
     others = (noise(30, 40, 2) + 1.5 * noise(30, 1, 3).to_numpy()).add_prefix("m")

@@ -97,12 +97,14 @@ def replication(
             differs=stats.false_discovery_control(p_values) <= fdr,
         )
     )
-    expected, rng = float(table["expected"].sum()), np.random.default_rng(random_seed)
-    sd = len(table) * _sd_of_share(groups, (source, target), np.sign(mean), needed, rng)
-    sd = max(sd, np.sqrt((table["expected"] * (1 - table["expected"])).sum()))
-    bounds = np.clip(
-        expected + special.ndtri((1 + ci_prob) / 2) * sd * np.array([-1, 1]), 0, len(table)
+    expected, chances = float(table["expected"].sum()), table["expected"].to_numpy()
+    sides = special.ndtri((1 + ci_prob) / 2) * np.array([-1, 1])
+    shift = _shared_error(
+        groups, (source, target), np.sign(mean), np.random.default_rng(random_seed)
     )
+    shifted = known * special.ndtr((np.abs(mean) + shift * sides[:, None] - needed) / spread)
+    width = np.hypot(shifted.sum(axis=1) - expected, sides * np.sqrt(chances @ (1 - chances)))
+    bounds = np.clip(expected + np.sign(sides) * width, 0, len(table))
     table.attrs = {
         "edges": len(table),
         "replicated": int(table["replicated"].sum()),
@@ -137,11 +139,13 @@ def two_studies(
     return Groups.of([posterior], (summary.table, summary.scores))
 
 
-def _sd_of_share(
-    groups: Groups, pairs: Pairs, signs: np.ndarray, needed: np.ndarray, rng: np.random.Generator
+def _shared_error(
+    groups: Groups, pairs: Pairs, signs: np.ndarray, rng: np.random.Generator
 ) -> float:
-    """Edges share samples, and so hold or fail together. Studies of the second's size, drawn from
-    the first, show by how much; and the first has such luck too.
+    """The standard error of the difference between the two studies in the edges' mean z.
+
+    Edges share samples, and so hold or fail together. Studies of the second's size, drawn from the
+    first, show by how much; and the first has such luck too.
     """
     if not len(signs):
         return 0.0
@@ -153,11 +157,9 @@ def _sd_of_share(
     ends = np.array(pairs)[:, some]
     part = groups.among(np.unique(ends))[0] if groups.held.nnz else groups
     source, target = part.names.get_indexer(groups.names[ends.ravel()]).reshape(2, -1)
-    first, size, shares = part.scores[0], groups.scores[1].columns.shape[1], []
+    first, size, means = part.scores[0], groups.scores[1].columns.shape[1], []
     values = first.values()
     for _ in range(RESAMPLES):
         again = Scores.from_values(values[rng.integers(len(values), size=size)], 0, sign=first.sign)
-        shares.append(
-            np.mean(signs[some] * conditional_z(again, part.held, source, target)[0] > needed[some])
-        )
-    return float(np.std(shares) * np.sqrt(1 + size / len(values)))
+        means.append(np.mean(signs[some] * conditional_z(again, part.held, source, target)[0]))
+    return float(np.std(means) * np.sqrt(1 + size / len(values)))

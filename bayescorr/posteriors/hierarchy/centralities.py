@@ -54,10 +54,18 @@ def network_draws(
     return map(draw, range(count)), mean, deviates
 
 
-def predictability_draws(
-    correlation: np.ndarray, dof: float, count: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Variable x draw: each multiple correlation of one matrix, with the error of Fisher's z."""
-    multiple = np.sqrt(np.maximum(1 - 1 / np.diag(np.linalg.inv(correlation)), 0))
-    z = np.arctanh(multiple)[:, None] + rng.normal(0, dof**-0.5, (len(multiple), count))
-    return np.tanh(np.maximum(z, 0)) ** 2
+def predictability(correlation: np.ndarray, dof: np.ndarray, ci_prob: float) -> np.ndarray:
+    """Each squared multiple correlation of one matrix, and the ends of its interval.
+
+    ``dof`` is what each pair's samples are worth, and a variable's strong pairs count most. With n
+    such samples, p - 1 others lower the log of the unexplained share by (p - 1) / n by chance. The
+    shrunk matrix may have undone too much of that or too little, so each end allows for half of
+    it, and then for the error of a Fisher's z.
+    """
+    size = len(correlation)
+    weights = (correlation**2 + 1e-3) * (1 - np.eye(size))
+    samples = weights.sum(axis=1) / (weights / np.maximum(dof, 1)).sum(axis=1)
+    sides = np.array([[0], [-1], [1]])
+    unexplained = -np.log(np.diag(np.linalg.inv(correlation))) - sides * (size - 1) / samples / 2
+    z = fisher_z(np.sqrt(-np.expm1(np.minimum(unexplained, 0))))
+    return np.tanh(np.maximum(z + sides * special.ndtri((1 + ci_prob) / 2) / samples**0.5, 0)) ** 2

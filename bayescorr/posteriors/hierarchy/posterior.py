@@ -25,12 +25,11 @@ from bayescorr.posteriors.base import (
     require_priors,
 )
 from bayescorr.posteriors.dense_centralities import dense_centralities
-from bayescorr.posteriors.hierarchy.centralities import network_draws, predictability_draws
+from bayescorr.posteriors.hierarchy.centralities import network_draws, predictability
 from bayescorr.posteriors.hierarchy.one_matrix import one_matrix
 from bayescorr.posteriors.hierarchy.pair_function import PairFunction, parent_groups
 from bayescorr.posteriors.hierarchy.ranking import CellRanking
 from bayescorr.posteriors.observed import Observed
-from bayescorr.posteriors.pair_draws import summary
 from bayescorr.storage.groups import assemble, settings_of, table_of
 from bayescorr.storage.older_formats import built_from
 
@@ -141,13 +140,10 @@ class HierarchyPosterior(Posterior):
         found = dense_centralities(*network_draws(self.function, rng), communities, ci_prob)
         if not self.table.pairs.whole:
             return found
-        matrix, dof = (
-            self.correlation(np.arange(len(communities))),
-            self.observed.marginal_scores.levels[-1],
-        )
-        return found | {
-            "predictability": summary(predictability_draws(matrix, dof, 1000, rng), ci_prob)
-        }
+        matrix = self.correlation(np.arange(len(communities)))
+        dof = self.observed.marginal_scores.tile(slice(None), slice(None))[1]
+        dof = np.asarray(dof) / float(self.function.stored["tail_inflation"])
+        return found | {"predictability": predictability(matrix, dof, ci_prob)}
 
     def loadings(self) -> np.ndarray:
         if self.of_measurements:
