@@ -17,7 +17,8 @@ test-oldest: | $(UV)
 	$(UV) venv --clear --python 3.12 .venv-oldest
 	$(UV) pip install --python .venv-oldest --resolution lowest-direct -e . -r pyproject.toml --all-extras
 	$(UV) pip install --python .venv-oldest hypothesis pytest pytest-xdist --group notebooks
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv-oldest/bin/pytest -q -n auto -W ignore::DeprecationWarning
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv-oldest/bin/pytest -q -n auto --dist worksteal \
+		-W ignore::DeprecationWarning -W ignore::numba.core.errors.NumbaPerformanceWarning
 
 lint: setup
 	$(BIN)/ruff check .
