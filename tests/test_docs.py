@@ -19,6 +19,20 @@ EXAMPLES = {
     if (blocks := re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL))
 }
 
+# Here the notebooks run with short chains. `make notebooks-run` runs them as they are.
+SHORT_CHAINS = """
+import pymc
+from bayescorr.fitting import sampling, settling
+
+def shorten(self):
+    vars(self).update(draws=min(self.draws, 60), tune=min(self.tune or 40, 40), chains=2)
+
+def sample_briefly(draws=None, sample=pymc.sample, **keywords):
+    return sample(draws or 60, **{"tune": 60, "chains": 2, "cores": 1} | keywords)
+
+sampling.Sampling.__post_init__, settling.AIMS, pymc.sample = shorten, (), sample_briefly
+"""
+
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("page", EXAMPLES)
@@ -42,7 +56,9 @@ def test_links_lead_somewhere(page):
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
 def test_notebooks_run_and_are_stored_small_with_their_figures(path, tmp_path):
     assert path.stat().st_size < 600_000 and "image/png" in path.read_text(encoding="utf-8")
-    nbclient.execute(nbformat.read(path, as_version=4), cwd=tmp_path, timeout=600)
+    notebook = nbformat.read(path, as_version=4)
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(SHORT_CHAINS))
+    nbclient.execute(notebook, cwd=tmp_path, timeout=600)
 
 
 @pytest.mark.parametrize("module", [bc, bc.models, bc.samplers, bc.diagnostics, bc.plots])
