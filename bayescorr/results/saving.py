@@ -54,7 +54,10 @@ def load(path: FilePath) -> xr.DataTree:
     """
     with Path(path).expanduser().open("rb") as file:
         try:
-            fit = xr.load_datatree(file, engine="h5netcdf")
+            with xr.open_datatree(file, engine="h5netcdf") as fit:
+                # Before xarray 2026.12, loading a whole tree skips a variable named like a group.
+                for node in fit.subtree:
+                    node.to_dataset().load()
         except (OSError, ValueError, KeyError, RuntimeError) as error:
             raise ValueError(f"{path} is not a saved fit, or it was cut short.") from error
     return current(fit) if is_fit(fit) else fit
