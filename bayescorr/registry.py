@@ -85,7 +85,9 @@ def as_fit(trace: xr.DataTree, var_name: str | None = None) -> xr.DataTree:
     if not priors:
         return _with_network(current(trace), var_name)
     if var_name not in priors and len(priors) > 1:
-        raise ValueError(f"Choose a prior with var_name= from: {listing(priors)}.")
+        raise ValueError(
+            f"Choose a prior with var_name=, or as_fit(trace, name), from: {listing(priors)}."
+        )
     name = var_name if var_name in priors else next(iter(priors))
     if name not in trace["posterior"]:
         raise ValueError(f"The trace has no draws of {name!r}. Keep it among the var_names.")

@@ -13,6 +13,7 @@ from typing import Any
 from bayescorr.cli.inputs import Inputs
 from bayescorr.cli.outputs import ALWAYS, OPTIONAL, write_results
 from bayescorr.cli.study import Study
+from bayescorr.data.table import MIN_SAMPLES
 from bayescorr.keywords import Cluster
 from bayescorr.messages import DataWarning, printable, require_count, with_intervals
 from bayescorr.numerics.threads import one_blas_thread
@@ -33,6 +34,7 @@ def analyse(options: argparse.Namespace) -> None:
 
     check_thresholds(options.min_strength, options.fdr)
     require_count(1, cores=1 if options.cores is None else options.cores)
+    require_count(MIN_SAMPLES + 1, plan=min(options.plan or [MIN_SAMPLES + 1]))
     _require_writable(options.out)
     results = {(options.out / name).resolve() for name in (*ALWAYS, *OPTIONAL)}
     for path in vars(options).values():
@@ -46,11 +48,9 @@ def analyse(options: argparse.Namespace) -> None:
         facts.append(f"Read {samples} samples x {variables} variables from {options.file.name}.")
         say(facts[-1])
         where = {"client": client} if client else {}
-        fit = inputs.fit(options.command, None, **where)
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # Said by group below.
-            groups = {
-                k: inputs.fit(options.command, x, **where) for k, x in inputs.compared.items()
-            }
+            groups = inputs.group_fits(options.command, **where)
+        fit = inputs.fit(options.command, None, **where)
         posterior = posterior_of(fit, workers=Workers(client, options.cores, not options.quiet))
         query = Query(posterior, options.min_strength, fdr=options.fdr)
         study = Study(

@@ -13,7 +13,7 @@ import xarray as xr
 import bayescorr as bc
 from bayescorr.cli.clashes import refuse_clashes
 from bayescorr.data.covariates import aligned
-from bayescorr.data.frames import as_frame, sample_annotations
+from bayescorr.data.frames import as_frame, sample_annotations, without_codes
 from bayescorr.data.labels import as_labels, positions
 from bayescorr.messages import listing, unknown
 from bayescorr.reading.files import distinct_names, read_anndata
@@ -48,18 +48,22 @@ class Inputs:
         refuse_clashes(options)
         given = vars(options)
         codes = None if options.missing is None else list(map(_number_or_word, options.missing))
-        data, obs = _table(options, codes)
+        # A number may be a missing code in a measurement, and a real subject or day.
+        words = [x for x in codes or [] if isinstance(x, str)]
+        numbers = [x for x in codes or [] if not isinstance(x, str)]
+        data, obs = _table(options, words)
         files = {
-            x: _sheet(given[x], options.encoding, codes)
+            x: _sheet(given[x], options.encoding, words)
             for x in ("sample_sheet", "covariates", "traits")
         }
-        columns = _Columns(data, obs, [sheet for sheet in files.values() if sheet is not None])
+        sheets = [sheet for sheet in files.values() if sheet is not None]
+        columns = _Columns(data, obs, sheets, numbers)
         by_sample = {
-            name: columns.named([given[name]])
+            name: columns.named([given[name]], labels=name == "groups")
             for name in ("groups", "weights", "depth")
             if given.get(name)
         }
-        by_sample |= {"time": columns.named(options.time)} if options.time else {}
+        by_sample |= {"time": columns.named(options.time, labels=True)} if options.time else {}
         compared = _compared(columns, *options.compare) if options.compare else {}
         compared_by = columns.named(options.compare[:1], partial=True) if options.compare else None
         columns.taken -= set((options.compare or [])[:1])  # It is still a trait, or a covariate.
@@ -73,34 +77,33 @@ class Inputs:
             chosen = covariates.columns[positions(options.categorical or [], covariates.columns)]
             by_sample["covariates"] = covariates.astype(dict.fromkeys(chosen, "category"))
         how = {"variables": options.variables, "encoding": options.encoding, "missing": codes}
-        second = bc.read_table(options.replicate, **how) if options.replicate else None
         if given.get("against"):
             against = bc.read_table(options.against, **how)
             by_sample["against"] = aligned(against, columns.samples, partial=True)
 
         names = columns.variables
         dropped = names.isin([*names[positions(options.exclude, names)], *columns.in_table])
-        data = data.loc[:, ~dropped] if isinstance(data, pd.DataFrame) else data[:, ~dropped]
+        data = (
+            without_codes(data.loc[:, ~dropped], numbers)
+            if isinstance(data, pd.DataFrame)
+            else data[:, ~dropped]
+        )
         keywords = {name: given[name] for name in PASSED_ON if name in given}
         keywords |= {"random_seed": options.seed, "progressbar": not options.quiet}
-        if (numbers := [x for x in codes or [] if not isinstance(x, str)]) or codes == []:
+        if numbers or codes == []:
             keywords["missing"] = numbers
         if options.time == []:
             keywords["time"] = True
         if not isinstance(data, pd.DataFrame):
             keywords["layer"] = options.layer
         if given.get("prior_edges"):
-            keywords["prior_edges"] = pd.read_csv(
-                options.prior_edges,
-                sep=None,
-                engine="python",
-                dtype=str,
-                na_filter=False,
-                encoding="utf-8-sig",
-            )
+            keywords["prior_edges"] = _prior_edges(options.prior_edges)
         if (notes := _sheet(options.annotations, options.encoding, None)) is not None:
             notes = checked_annotations(notes, names)
-        data, second = _normalized(data, options), _normalized(second, options)
+        data, second = _normalized(data, options), None
+        if options.replicate:
+            covariates = by_sample.get("covariates", pd.DataFrame())
+            second = _second_study(options, how, names[dropped], covariates, sheets)
         labels = None
         if notes is not None and options.label:
             labels = shown_names(notes.iloc[:, positions(options.label, notes.columns)[0]], names)
@@ -142,6 +145,16 @@ class Inputs:
         fit = getattr(bc, f"fit_{command}")(data, **self.keywords | by_sample | keywords)
         return fit if self.labels is None else bc.relabel(fit, self.labels)
 
+    def group_fits(self, command: str, **keywords: Any) -> dict[str, xr.DataTree]:
+        """A fit of each compared group. They are the likelier to be refused, and so come first."""
+        fits = {}
+        for name, rows in self.compared.items():
+            try:
+                fits[name] = self.fit(command, rows, **keywords)
+            except ValueError as error:
+                raise ValueError(f"In the group {name}: {error}") from None
+        return fits
+
     @property
     def grouping(self) -> pd.Series | None:
         """What to draw the eigengenes by: the compared column, or the first trait of few groups."""
@@ -153,15 +166,18 @@ class Inputs:
 class _Columns:
     """Finds the columns that options name, and remembers which have been given a role."""
 
-    def __init__(self, data: Any, obs: pd.DataFrame, sheets: list[pd.DataFrame]) -> None:
+    def __init__(
+        self, data: Any, obs: pd.DataFrame, sheets: list[pd.DataFrame], codes: list[float]
+    ) -> None:
         is_frame = isinstance(data, pd.DataFrame)
         self.samples = as_labels(data.index if is_frame else data.obs_names)
         self.variables = as_labels(data.columns if is_frame else data.var_names)
         self.sources = [*sheets, obs, *([data] if is_frame else [])]
-        self.data, self.taken = data, set[str]()
+        self.data, self.codes, self.taken = data, codes, set[str]()
         self.in_table: list[str] = []
 
-    def named(self, names: list[str], partial: bool = False) -> pd.DataFrame:
+    def named(self, names: list[str], partial: bool = False, labels: bool = False) -> pd.DataFrame:
+        """The ``labels`` of subjects and times hold no missing codes."""
         found = {}
         for name in names:
             source = next((table for table in self.sources if name in table), None)
@@ -170,7 +186,7 @@ class _Columns:
             found[name] = source[name]
             self.in_table += [name] * (source is self.data)
         self.taken |= set(names)
-        return aligned(found, self.samples, partial)
+        return without_codes(aligned(found, self.samples, partial), [] if labels else self.codes)
 
     def chosen(
         self, names: list[str] | None, sheet: pd.DataFrame | None, partial: bool = False
@@ -180,7 +196,8 @@ class _Columns:
             return self.named(names, partial)
         if sheet is None:
             return None
-        return aligned(sheet.drop(columns=list(self.taken), errors="ignore"), self.samples, partial)
+        rest = sheet.drop(columns=list(self.taken), errors="ignore")
+        return without_codes(aligned(rest, self.samples, partial), self.codes)
 
 
 def _table(options: argparse.Namespace, codes: list | None) -> tuple[Any, pd.DataFrame]:
@@ -200,8 +217,46 @@ def _table(options: argparse.Namespace, codes: list | None) -> tuple[Any, pd.Dat
     return table, sample_annotations(table)
 
 
+def _second_study(
+    options: argparse.Namespace,
+    how: dict[str, Any],
+    dropped: pd.Index,
+    covariates: pd.DataFrame,
+    sheets: list[pd.DataFrame],
+) -> pd.DataFrame:
+    """Its variables, prepared as the first study's were, and beside them its own covariates."""
+    if options.replicate.suffix == ".h5ad":
+        cells = read_anndata(options.replicate)
+        cells.var_names = distinct_names(cells.var_names)
+        table, obs = as_frame(cells, options.layer), cells.obs
+    else:
+        table = bc.read_table(options.replicate, **how)
+        obs = sample_annotations(table)
+    sheets = [x for x in sheets if table.index.isin(x.index).all()]
+    if absent := [x for x in covariates if not any(x in y for y in (*sheets, obs, table))]:
+        raise ValueError(
+            f"The second study needs the covariates too: {listing(absent)}. Give them as columns "
+            f"of {options.replicate.name}, or add its samples to the sample sheet."
+        )
+    held = _Columns(table, obs, sheets, []).named(list(covariates))
+    held = held.astype(dict.fromkeys(covariates.select_dtypes("category"), "category"))
+    values = _normalized(table.drop(columns=[*dropped, *held], errors="ignore"), options)
+    return values.join(held) if held.shape[1] else values
+
+
+def _prior_edges(path: Path) -> pd.DataFrame:
+    """The ends are names, even if they look like numbers."""
+    table = pd.read_csv(
+        path, sep=None, engine="python", dtype=str, na_filter=False, encoding="utf-8-sig"
+    )
+    for name in table.columns[2:].difference(["source", "target"]):
+        with suppress(ValueError):
+            table[name] = pd.to_numeric(table[name])
+    return table
+
+
 def _normalized(data: Any, options: argparse.Namespace) -> Any:
-    if data is None or not (options.counts or options.intensities):
+    if not (options.counts or options.intensities):
         return data
     if options.intensities:
         return bc.normalize_intensities(data)
@@ -231,7 +286,9 @@ def _compared(columns: _Columns, name: str, *levels: str) -> dict[str, np.ndarra
 
 def _subjects(columns: _Columns, name: str, compared: dict[str, np.ndarray]) -> pd.Series:
     """A sample that has no subject is paired with no other."""
-    subjects = columns.named([name], partial=True)[name].convert_dtypes().astype("string")
+    subjects = (
+        columns.named([name], partial=True, labels=True)[name].convert_dtypes().astype("string")
+    )
     subjects = subjects.fillna(
         pd.Series([f"sample {k + 1}" for k in range(len(subjects))], subjects.index)
     )

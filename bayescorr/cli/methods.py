@@ -93,4 +93,8 @@ def _analyses(study: Study) -> Iterator[str]:
             "variables."
         )
     if study.plan is not None:
-        yield "New studies were simulated from the posterior, and analysed as this one was."
+        yield (
+            "The edges of new studies were forecast from the posterior of the parent distribution."
+            if study.query.posterior.settings["model"] == "hierarchy"
+            else "New studies were simulated from the posterior, and fitted with short chains."
+        )

@@ -193,7 +193,12 @@ class Study:
         pairs = bc.differences(self.groups, paired=self.paired, fdr=None, variables=listed)
         modules = self.modules[self.modules.index.isin(common)]
         return Comparison(
-            {name: fit["table"].sizes["observation"] for name, fit in self.groups.items()},
+            {
+                name: int(
+                    fit["table"].attrs.get("respondents") or fit["table"].sizes["observation"]
+                )
+                for name, fit in self.groups.items()
+            },
             bc.difference_test(self.groups, paired=self.paired, shuffles=SHUFFLES),
             pairs,
             pairs[passes_fdr(pairs["probability"], pairs["q_value"], self.query.fdr)],

@@ -1,6 +1,6 @@
 """From a table and its samples' groups and times to a table of levels."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -36,15 +36,14 @@ def arranged(table: Table, samples: Samples, level: str, min_variables: int) -> 
         run = np.append(0, np.cumsum(np.diff(parts, axis=0).any(axis=1)))
         layout, level = Layout(subject, occasions(times.iloc[:, -1], run), 1), "within"
         table = _with_trend(table, layout)
-    facts = {x.name: getattr(table, x.name) for x in fields(table)}
-    levels = LevelTable(**facts, layout=layout, level=level)
+    levels = LevelTable(**table.facts, layout=layout, level=level)
     _require_dof(levels)
     levels = levels.varying_part(min_variables)
     levels = levels.rows(~np.isnan(levels.values).all(axis=1))
     _require_dof(levels)
     if levels.marginals == "auto":
         levels = replace(levels, marginals=_chosen_marginals(levels))
-    return _at_own_pace(_with_lags(levels))
+    return _thinned_if_smooth(_with_lags(levels))
 
 
 def _with_lags(table: LevelTable) -> LevelTable:
@@ -54,7 +53,7 @@ def _with_lags(table: LevelTable) -> LevelTable:
     return replace(table, layout=replace(table.layout, lags=lags))
 
 
-def _at_own_pace(table: LevelTable) -> LevelTable:
+def _thinned_if_smooth(table: LevelTable) -> LevelTable:
     """Filtered series are so smooth that their past all but fixes them, and leaves only rounding.
 
     By the sampling theorem, every few occasions then hold all that they say.

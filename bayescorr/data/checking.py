@@ -1,6 +1,6 @@
 """From whatever a user holds to a checked table, or to an error that says what to do."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,14 +15,14 @@ from bayescorr.data.design import MAX_SAMPLES, Design
 from bayescorr.data.frames import as_frame, as_numbers, sample_annotations
 from bayescorr.data.guards import codes, dependence, sequencing
 from bayescorr.data.guards.missingness import refuse_dependent_gaps
-from bayescorr.data.labels import kept_apart, positions
+from bayescorr.data.labels import positions
 from bayescorr.data.long_tables import refuse_long_table
 from bayescorr.data.pair_sets import AllPairs, PairsBetween
 from bayescorr.data.samples import names_columns, split_off
 from bayescorr.data.summaries import SummaryTable, rows_of_matrix
 from bayescorr.data.table import MIN_SAMPLES, Table
 from bayescorr.data.two_blocks import second_block
-from bayescorr.data.weights import weighted_matrix, widened
+from bayescorr.data.weights import discounted, weighted_matrix
 from bayescorr.messages import counted, listing, warn
 
 
@@ -36,7 +36,10 @@ def check_table(data: Any, design: Design = Design(), min_variables: int = 2) ->
         return _table_of_matrix(frame, design, min_variables)
     second, grouped, marginals = pd.Index([]), design.groups is not None, str(design.marginals)
     if design.against is not None:
-        block, min_variables = second_block(design.against, frame, annotations), 2
+        block, min_variables = (
+            second_block(design.against, frame, annotations, design.missing_codes),
+            2,
+        )
         frame, second = pd.concat([frame, block], axis=1), block.columns
     frame, samples = split_off(frame, annotations, design)
     if not (grouped or design.independent):
@@ -44,7 +47,6 @@ def check_table(data: Any, design: Design = Design(), min_variables: int = 2) ->
     identifiers = () if design.independent else codes.identifiers(frame, grouped)
     frame = frame.drop(columns=list(identifiers))
     values = as_numbers(frame)
-    values[np.isin(values, design.missing_codes)] = np.nan
     _check_shape(values, min_variables)
     if design.missing is None:
         codes.refuse_missing_codes(frame.columns, values)
@@ -56,10 +58,16 @@ def check_table(data: Any, design: Design = Design(), min_variables: int = 2) ->
         )
         frame, values, samples = frame[~flat], values[~flat], samples.without(flat)
     terms = design_matrix(samples.covariates, frame.index, values, design.linear)
-    table = Table(values, kept_apart(frame.index), frame.columns, *terms, marginals, identifiers)
+    table = Table(values, frame.index, frame.columns, *terms, marginals, identifiers)
     pairs = PairsBetween(int((~frame.columns.isin(second)).sum())) if len(second) else AllPairs()
     coding = Coding.of(
         data, frame, design.missing_codes, covariate_codes(samples.covariates, terms[1])
+    )
+    overrides = {"marginals": design.marginals, "independent": bool(design.independent)}
+    coding = replace(
+        coding,
+        layer=design.layer,
+        overrides=overrides | {"missing": None if design.missing is None else []},
     )
     table = replace(table, left_out_samples=samples.left_out, pairs=pairs, coding=coding)
     table = table.varying_part(min_variables)
@@ -108,13 +116,13 @@ def _table_of_matrix(frame: pd.DataFrame, design: Design, min_variables: int) ->
     rows = rows_of_matrix(frame, n := design.n or 0)
     source = "the matrix was taken to hold Pearson's correlations of continuous variables"
     if design.correlation != "pearson":
-        rows, source = widened(rows, design.correlation)
+        rows, source = discounted(rows, design.correlation)
         source = f"what {n:,} samples' {source} are worth"
     plain = Design(
         marginals="normal", covariates=design.covariates, independent=True, linear=design.linear
     )
     table = check_table(rows, plain, min_variables)
-    return SummaryTable(**{x.name: getattr(table, x.name) for x in fields(table)}, source=source)
+    return SummaryTable(**table.facts, source=source)
 
 
 def _check_shape(values: np.ndarray, min_variables: int) -> None:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bayescorr.data.frames import as_numbers
+from bayescorr.data.frames import as_frame, as_numbers, without_codes
 from bayescorr.data.labels import level_names
 
 
@@ -26,12 +26,18 @@ class Coding:
         For each covariate, its ``levels`` as text, or the ``mean`` and ``sd`` of its line.
     numbered : sequence of bool
         Whether the labels of the samples, and those of the variables, were whole numbers.
+    layer : str or None
+        The layer that was read of an AnnData.
+    overrides : mapping
+        The keywords that settled the input checks, which hold for a second study too.
     """
 
     missing: Sequence[float] = ()
     categories: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     covariates: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     numbered: Sequence[bool] = (False, False)
+    layer: str | None = None
+    overrides: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, data: Any, frame: pd.DataFrame, missing: Sequence[float], covariates: Any) -> Self:
@@ -58,19 +64,23 @@ class Coding:
         """The form in which a fit holds it."""
         return json.dumps(asdict(self))
 
+    def frame(self, data: Any) -> pd.DataFrame:
+        """Other rows in any container; of an AnnData, the same layer."""
+        return as_frame(data, self.layer if hasattr(data, "obs_names") else None)
+
     def values(self, frame: pd.DataFrame, variables: pd.Index) -> np.ndarray:
         """The numbers of these variables in other rows; NaN for one that the rows lack."""
-        frame = frame.reindex(columns=variables)
+        frame = without_codes(frame.reindex(columns=variables), self.missing)
         for name in variables.intersection(list(self.categories)):
             cells, categories = frame[name].astype(object), self.categories[name]
-            cells = cells.mask(cells.isin(self.missing))
+            # Categories such as intervals and dates are held as text.
+            cells = cells.where(cells.isna() | cells.isin(categories), cells.map(str))
             for odd in cells[cells.notna() & ~cells.isin(categories)][:1]:
                 raise ValueError(
                     f"Variable {name!r} holds {odd!r}, which is none of its categories."
                 )
             frame[name] = pd.Categorical(cells, categories, ordered=True)
-        values = as_numbers(frame)
-        return np.where(np.isin(values, self.missing), np.nan, values)
+        return as_numbers(frame)
 
     def labelled(self, name: str, numbers: np.ndarray) -> Any:
         """A column of numbers as the user's own categories, if it had any."""
@@ -92,10 +102,10 @@ class Coding:
 
     def design(self, covariates: pd.DataFrame) -> np.ndarray:
         """The design matrix of other rows, with NaN for a covariate that a row lacks."""
+        covariates = without_codes(covariates, self.missing)
         columns = [np.ones(len(covariates))]
         for name, code in self.covariates.items():
             cells = covariates.get(name, pd.Series(np.nan, covariates.index))
-            cells = cells.mask(cells.isin(self.missing))
             if "levels" not in code:
                 columns.append((as_numbers(cells.to_frame(name))[:, 0] - code["mean"]) / code["sd"])
                 continue

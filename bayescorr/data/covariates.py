@@ -1,7 +1,7 @@
 """Covariates as a design matrix, and what is left of the data without them."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -54,9 +54,19 @@ def covariate_codes(covariates: pd.DataFrame, terms: pd.Index) -> dict[str, dict
     }
 
 
-def covariate_names(terms: pd.Index) -> pd.Index:
-    """The covariate that each term but the intercept belongs to."""
-    return terms[1:].str.replace(r"\[.*\]$", "", regex=True)
+def covariate_names(terms: pd.Index, known: Collection[str]) -> list[str]:
+    """The covariate that each term but the intercept belongs to.
+
+    A level stands in brackets after the name, but so may the unit of one of the ``known`` names.
+    """
+    longest_first = sorted(known, key=len, reverse=True)
+    return [
+        next(
+            (x for x in longest_first if f"{term}[".startswith(f"{x}[")),
+            term.partition("[")[0] or term,
+        )
+        for term in terms[1:]
+    ]
 
 
 def independent_columns(design: np.ndarray) -> np.ndarray:
@@ -86,9 +96,9 @@ def with_ties_apart(covariates: pd.DataFrame, ranked: pd.Index) -> pd.DataFrame:
     return terms.loc[:, needed | terms.columns.isin(covariates.columns)]
 
 
-def described(terms: pd.Index) -> str:
+def described(terms: pd.Index, known: Collection[str]) -> str:
     """The covariates by name, each said to be groups or a straight line."""
-    names = Counter(covariate_names(terms))
+    names = Counter(covariate_names(terms, known))
     said = [
         f"{name!r} ({'a straight line' if name in terms else f'{count + 1} groups'})"
         for name, count in names.items()

@@ -34,6 +34,8 @@ class Design(Keywords):
     causes: Names | None = None
 
     def __post_init__(self) -> None:
+        if self.time is False:
+            object.__setattr__(self, "time", None)
         require_choice("marginals", self.marginals, "auto", "normal", "copula", "counts")
         require_choice("level", self.level, "between", "within")
         if self.marginals == "counts":

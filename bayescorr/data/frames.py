@@ -1,5 +1,6 @@
 """Whatever container a user holds, as labelled numbers."""
 
+from collections.abc import Sequence
 from os import PathLike
 from typing import Any
 
@@ -72,6 +73,14 @@ def _dense(values: Any) -> np.ndarray:
     what = f"A dense table of {values.shape[0]:,} x {values.shape[-1]:,}"
     require_memory(8 * np.prod(values.shape), what, "Choose fewer samples or variables first.")
     return values.toarray()
+
+
+def without_codes(frame: pd.DataFrame, missing: Sequence[float]) -> pd.DataFrame:
+    """The cells that hold a missing code, as a number or as text, made empty. False is not 0."""
+    if not len(missing):
+        return frame
+    coded = frame.isin([*missing, *(f"{code:g}" for code in missing)]).to_numpy(bool)
+    return frame.mask(coded & np.array([dtype.kind != "b" for dtype in frame.dtypes], bool))
 
 
 def as_numbers(frame: pd.DataFrame) -> np.ndarray:

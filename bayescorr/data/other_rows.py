@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from bayescorr.data.checking import check_table
-from bayescorr.data.covariates import aligned, covariate_names
+from bayescorr.data.covariates import aligned
 from bayescorr.data.design import Design
-from bayescorr.data.frames import as_frame, sample_annotations
+from bayescorr.data.frames import sample_annotations, without_codes
 from bayescorr.data.labels import positions
+from bayescorr.data.summaries import SummaryTable
 from bayescorr.data.table import Table
 from bayescorr.messages import listing
 
@@ -20,14 +21,18 @@ def coded_rows(table: Table, data: Any, covariates: Any = None) -> tuple[np.ndar
 
     Rows of the table itself, known by their labels and their cells, keep their covariates.
     """
-    frame = as_frame(data)
+    frame = table.coding.frame(data)
     if not frame.columns.isin(table.variables).any():
         positions(frame.columns, table.variables)  # Names the first that is unknown.
     values = table.coding.values(frame, table.variables)
     design = table.coding.design(_covariates(table, data, covariates))
-    if design.shape[1] != len(table.terms):  # Older fits do not hold how they coded covariates.
+    if design.shape[1] != len(table.terms):
         if covariates is not None:
-            raise ValueError("This fit is too old to take covariates of new rows. Fit it again.")
+            raise ValueError(
+                "This fit cannot take covariates of new rows: it also holds groups or given "
+                "variables fixed, or it is of an older format. Leave out covariates=, or fit it "
+                "again."
+            )
         design = np.where(np.arange(len(table.terms)), np.nan, design[:, :1])
     at = table.samples.get_indexer(frame.index)
     own = (at >= 0) & ((values == table.values[at]) | np.isnan(values)).all(axis=1)
@@ -37,10 +42,14 @@ def coded_rows(table: Table, data: Any, covariates: Any = None) -> tuple[np.ndar
 
 def second_study(table: Table, data: Any, covariates: Any = None) -> Table:
     """Another study's table of the same variables. Its margins and coefficients are its own."""
-    if table.level_title:
-        raise ValueError("Fit the second study with its own groups= and time=, and pass that fit.")
-    frame, names = as_frame(data), covariate_names(table.terms).unique()
-    held = _covariates(table, data, covariates).dropna(axis=1, how="all")
+    if table.level_title or (isinstance(table, SummaryTable) and table.respondents):
+        raise ValueError(
+            "Fit the second study with its own groups=, time= or weights=, and pass that fit."
+        )
+    frame, names = table.coding.frame(data), table.covariates
+    held = without_codes(_covariates(table, data, covariates), table.coding.missing).dropna(
+        axis=1, how="all"
+    )
     if len(absent := names.difference(held.columns)):
         raise ValueError(
             f"The fit is adjusted for {listing(absent)}, and so the second study must be. Give "
@@ -52,18 +61,24 @@ def second_study(table: Table, data: Any, covariates: Any = None) -> Table:
         )
     values = pd.DataFrame(table.coding.values(frame, common), frame.index, common)
     ranks = table.marginals == "copula"
+    overrides: dict[str, Any] = {"missing": [] if table.coding.missing else None}
     design = Design(
+        **overrides | dict(table.coding.overrides),
         covariates=held[names] if len(names) else None,
-        missing=table.coding.missing or None,
         linear=[x for x in names if x in table.terms and held[x].dtype.kind in "iuf"],
     )
-    other = check_table(values, design)
+    try:
+        other = check_table(values, design)
+    except ValueError as error:
+        raise ValueError(
+            f"In the second study: {error} To give it keywords, fit it first and pass that fit."
+        ) from None
     return replace(other, marginals="copula") if ranks else other
 
 
 def _covariates(table: Table, data: Any, given: Any) -> pd.DataFrame:
     """Those that are given apart, and then those among the rows' own columns."""
-    frame, names = as_frame(data), list(covariate_names(table.terms).unique())
+    frame, names = table.coding.frame(data), list(table.covariates)
     apart = aligned({} if given is None else given, frame.index)
     if len(unknown := apart.columns.difference(names)):
         if apart.shape[1] != len(names) or not unknown.str.startswith("covariate ").all():

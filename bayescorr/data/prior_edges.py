@@ -50,9 +50,11 @@ def _as_frame(prior_edges: Any) -> pd.DataFrame:
         len(others) == 1
         and score is None
         and "probability" not in frame
-        and frame[others[0]].dtype.kind == "f"
+        and frame[others[0]].dtype.kind in "iuf"
     ):
-        raise ValueError(f"Name the column {others[0]!r} of prior_edges 'probability' or 'score'.")
+        raise ValueError(
+            f"Name the column {others[0]!r} of prior_edges 'probability' or 'score', or drop it."
+        )
     return frame.rename(columns={score: "score"})
 
 

@@ -8,7 +8,8 @@ import pandas as pd
 
 from bayescorr.data.covariates import aligned
 from bayescorr.data.design import Design
-from bayescorr.data.labels import as_labels, positions
+from bayescorr.data.frames import without_codes
+from bayescorr.data.labels import as_labels, kept_apart, positions
 from bayescorr.messages import counted, listing, warn
 
 
@@ -71,12 +72,15 @@ def split_off(
             given = {x: (known if x in known else frame)[x].array for x in names}
             used += [name for name in names if name not in known]
         parts.append(aligned({} if given is None else given, frame.index))
-    frame, parts[0] = frame.drop(columns=used), parts[0].mask(parts[0].isin(design.missing_codes))
+    # Repeated labels are numbered before any row is left out, so that traits can be matched later.
+    labels = kept_apart(frame.index)
+    frame, *parts = (x.set_axis(labels) for x in (frame.drop(columns=used), *parts))
+    frame, parts[0] = (without_codes(x, design.missing_codes) for x in (frame, parts[0]))
     if in_order:
         groups = _group_numbers(parts[1])
         parts[2] = parts[2].assign(time=pd.Series(groups).groupby(groups).cumcount().to_numpy())
     if design.has_levels:  # A missed visit or prompt says no more than a row that is not there.
-        seen = (frame.notna() & ~frame.isin(design.missing_codes)).any(axis=1).to_numpy()
+        seen = frame.notna().any(axis=1).to_numpy()
         frame, parts = frame[seen], [part[seen] for part in parts]
     facts = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
     blank = facts.isna() | facts.isin([np.inf, -np.inf])

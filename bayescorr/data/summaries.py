@@ -25,6 +25,8 @@ class SummaryTable(Table):
 
     source: str = ""  # what they stand for, if more is known than a matrix
     spare_rows: int = 0  # Rows about known means have a degree of freedom more, and so one row.
+    respondents: int = 0  # the real rows of a weighted table
+    ranked: bool = False  # Whether the correlations are the copula's, which have no scales.
 
     kind, known_by = "summary", "known by their correlations"
 
@@ -37,11 +39,14 @@ class SummaryTable(Table):
         said = {
             "source": stored.attrs.get("source", ""),
             "spare_rows": int(stored.attrs.get("spare_rows", 0)),
+            "respondents": int(stored.attrs.get("respondents", 0)),
+            "ranked": bool(stored.attrs.get("ranked", 0)),
         }
         return replace(super().from_dataset(stored), **said)
 
     def to_dataset(self) -> xr.Dataset:
-        return super().to_dataset().assign_attrs(source=self.source, spare_rows=self.spare_rows)
+        numbers = {x: int(getattr(self, x)) for x in ("spare_rows", "respondents", "ranked")}
+        return super().to_dataset().assign_attrs(numbers, source=self.source)
 
     @property
     def sample_count(self) -> int:
@@ -52,6 +57,13 @@ class SummaryTable(Table):
         """From synthetic rows, of which there are none if not even the sums are known."""
         samples, intercept = as_labels(range(len(rows))), np.ones((len(rows), 1))
         return cls(rows, samples, variables, intercept, as_labels(["intercept"]), "normal")
+
+    def require_own_margins(self, what: str) -> None:
+        if self.ranked:
+            raise ValueError(
+                f"{what} needs the variables' scales, and this fit holds only weighted ranks. Use "
+                'correlation_matrix, or fit with marginals="normal".'
+            )
 
     def require_samples(self, what: str) -> None:
         raise ValueError(

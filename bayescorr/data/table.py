@@ -1,6 +1,6 @@
 """The checked table that every model starts from."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,7 +10,7 @@ import xarray as xr
 
 from bayescorr.data import margins
 from bayescorr.data.coding import Coding
-from bayescorr.data.covariates import described, residuals
+from bayescorr.data.covariates import covariate_names, described, residuals
 from bayescorr.data.labels import as_labels
 from bayescorr.data.pair_sets import AllPairs, PairsBetween
 from bayescorr.messages import counted, listing, warn
@@ -44,12 +44,26 @@ class Table:
     kind = "values"  # the name under which a fit stores this class
 
     @property
+    def facts(self) -> dict[str, Any]:
+        """The fields that every kind of table has, from which another kind can be made."""
+        return {x.name: getattr(self, x.name) for x in fields(Table)}
+
+    @property
+    def covariates(self) -> pd.Index:
+        """The names of all that the table is adjusted for."""
+        known = self.coding.covariates
+        return as_labels([*known, *covariate_names(self.terms, known)]).unique()
+
+    @property
     def level_title(self) -> str:
         """Which network of subjects or series this is, as a heading."""
         return ""
 
     def require_samples(self, what: str) -> None:
         """Refuse what needs real samples, if the table has none."""
+
+    def require_own_margins(self, what: str) -> None:
+        """Refuse what needs the variables' own scales, if the table has lost them."""
 
     def require_values(self, what: str) -> None:
         """Refuse what needs a value for each variable in each row, if the table has none."""
@@ -178,7 +192,7 @@ class Table:
         if not self.complete:
             parts.append(f"{np.isnan(self.values).sum():,} missing cells")
         if len(self.terms) > 1:
-            parts.append(f"adjusted for {described(self.terms)}")
+            parts.append(f"adjusted for {described(self.terms, self.coding.covariates)}")
         for said, names in (
             ("left out", self.left_out),
             ("left out the samples", self.left_out_samples),

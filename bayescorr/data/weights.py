@@ -48,17 +48,21 @@ def weighted_matrix(table: Table, weights: np.ndarray) -> SummaryTable:
             f"{listing(table.variables[np.argsort(-np.abs(np.linalg.eigh(matrix)[1][:, 0]))[:3]])}."
         )
     n = min(_equivalent_size(np.array(others)), len(weights) - len(table.terms) + 1)
-    sd = 1.0 if table.marginals == "copula" else np.sqrt(np.diag(_covariances(total))[:p])
+    ranked = table.marginals == "copula"
+    sd = 1.0 if ranked else np.sqrt(np.diag(_given_the_rest(_covariances(total), p)))
     summary = SummaryTable.of(synthetic_rows(matrix, max(n, p + 2)) * sd, table.variables)
     return replace(
         summary,
+        coding=table.coding,
+        respondents=len(weights),
+        ranked=ranked,
         left_out=table.left_out,
         left_out_samples=table.left_out_samples,
         source=f"what {table} are worth under their survey weights",
     )
 
 
-def widened(rows: pd.DataFrame, kind: str) -> tuple[pd.DataFrame, str]:
+def discounted(rows: pd.DataFrame, kind: str) -> tuple[pd.DataFrame, str]:
     """From rows that have a matrix of this kind, as few as it is worth; and its kind in words."""
     matrix, (n, p) = np.corrcoef(rows.T), rows.shape
     if kind == "spearman":
@@ -135,8 +139,11 @@ def _correlations(sums: np.ndarray, series: np.ndarray, p: int) -> np.ndarray:
                 matrix - (value - observed) / np.maximum(slope, 0.05), -STRONGEST, STRONGEST
             )
     np.fill_diagonal(matrix, 1)
-    matrix = matrix[:p, :p] - matrix[:p, p:] @ np.linalg.pinv(matrix[p:, p:]) @ matrix[p:, :p]
-    return _unit_diagonal(matrix)
+    return _unit_diagonal(_given_the_rest(matrix, p))
+
+
+def _given_the_rest(matrix: np.ndarray, p: int) -> np.ndarray:
+    return matrix[:p, :p] - matrix[:p, p:] @ np.linalg.pinv(matrix[p:, p:]) @ matrix[p:, :p]
 
 
 def _unit_diagonal(matrices: np.ndarray) -> np.ndarray:

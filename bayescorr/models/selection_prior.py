@@ -1,7 +1,7 @@
 """The keywords that choose a selection prior, and the tables that each prior can take."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Self
 
@@ -162,7 +162,7 @@ def without_levels(table: LevelTable, what: str) -> Table:
             'fit_selection with its default zeros="W" models subjects and series in full.'
         )
     table = with_subjects_as_covariates(table)
-    return Table(**{x.name: getattr(table, x.name) for x in fields(Table)})
+    return Table(**table.facts)
 
 
 def table_of_values(data: Data, design: Design) -> Table:

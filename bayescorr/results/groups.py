@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bayescorr.data.covariates import covariate_names
 from bayescorr.data.labels import positions
 from bayescorr.data.pair_sets import Pairs
 from bayescorr.data.table import Table
@@ -169,9 +168,7 @@ def _require_alike(a: Posterior, b: Posterior) -> None:
         raise ValueError("Give all groups' fits the same groups=, level= and time=.")
     # A few subjects are covariates in a fit, and more of them are not.
     own, other = (
-        set(covariate_names(x.table.terms)) - {"group"}
-        if x.table.level_title
-        else set(covariate_names(x.table.terms))
+        set(x.table.covariates) - {"group"} if x.table.level_title else set(x.table.covariates)
         for x in (a, b)
     )
     if own != other:

@@ -1,5 +1,6 @@
 """A fit under the names that its readers know."""
 
+import json
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from bayescorr.data.coding import Coding
 from bayescorr.data.labels import as_labels, kept_apart
 from bayescorr.registry import as_fit
 from bayescorr.results.network import checked_annotations
+from bayescorr.storage.groups import settings_of
 
 
 def relabel(fit: xr.DataTree, labels: pd.Series | Mapping[Hashable, str]) -> xr.DataTree:
@@ -51,6 +53,9 @@ def relabel(fit: xr.DataTree, labels: pd.Series | Mapping[Hashable, str]) -> xr.
             coding = replace(coding, categories=categories, numbered=(coding.numbered[0], False))
             group = group.assign_attrs(coding=coding.text())
         node.dataset = group
+    settings = settings_of(fit)
+    settings |= {"given": list(map(renamed, settings["given"]))} if settings.get("given") else {}
+    fit.attrs = fit.attrs | {"settings": json.dumps(settings)}
     return fit
 
 

@@ -82,6 +82,7 @@ def covariance_matrix(
     """
     posterior = posterior_of(fit, var_name)
     posterior.require_measurements("A covariance")
+    posterior.table.require_own_margins("A covariance")
     columns, table = chosen_columns(posterior, variables), posterior.table
     sd = np.sqrt(moderated_variances(table.values, table.design) * table.variance_shares)[columns]
     matrix, names = _correlation(posterior, columns), table.variables[columns]

@@ -13,6 +13,7 @@ from bayescorr.messages import listing, require_count
 from bayescorr.posteriors.query import Query, chosen_columns
 from bayescorr.registry import posterior_of
 from bayescorr.results.centrality import centrality_of, hubs_of, within_modules
+from bayescorr.results.gene_sets import module_labels
 from bayescorr.results.graphml import write_tables
 from bayescorr.results.modules import modules_or_default
 from bayescorr.writing import staged_file
@@ -128,11 +129,13 @@ def stream_graphml(
 
 def node_table(query: Query, modules: Modules, annotations: pd.DataFrame | None) -> pd.DataFrame:
     """What is known of each variable, in the order of the table."""
-    nodes = hubs_of(query).join(within_modules(query, modules).convert_dtypes())
+    first = module_labels(modules, query.posterior.table.variables)
+    first.index = query.posterior.table.variables[first.index]
+    nodes = hubs_of(query).join(within_modules(query, first).convert_dtypes())
     if isinstance(modules, pd.DataFrame):
         nodes = nodes.join(modules.filter(["membership", "stability"]).astype(float))
     if "p_top" in nodes:  # A model with joint draws of all pairs gives these at no cost.
-        nodes = nodes.join(centrality_of(query.posterior, modules, query.ci_prob))
+        nodes = nodes.join(centrality_of(query.posterior, first, query.ci_prob))
     if annotations is None:
         return nodes
     notes = checked_annotations(annotations, nodes.index)

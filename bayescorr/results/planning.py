@@ -157,7 +157,7 @@ def _by_simulation(
 
 
 def _work_of_a_round(posterior: SelectionPosterior, table: Table) -> float:
-    """That of the matrix alone, which grows with the variables and the factors."""
+    """That of the matrix alone, in rough microseconds. It only sets how many studies are drawn."""
     p = len(table.variables)
     return min(400 + 60 * p, 16_000) + posterior.settings["factors"] * (300 + 6e-4 * p**2)
 

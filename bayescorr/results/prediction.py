@@ -7,7 +7,6 @@ import pandas as pd
 import xarray as xr
 from scipy import special
 
-from bayescorr.data.frames import as_frame
 from bayescorr.data.labels import as_labels
 from bayescorr.data.other_rows import coded_rows
 from bayescorr.data.table import Table
@@ -99,7 +98,7 @@ def predict(
         matrices = posterior.correlation_draws(count)
     else:
         matrices = posterior.correlation(np.arange(p))[None]
-    given = rows if isinstance(rows, pd.DataFrame) else as_frame(rows)
+    given = rows if isinstance(rows, pd.DataFrame) else table.coding.frame(rows)
     labels, found = dict(zip(as_labels(given.columns), given.columns, strict=True)), []
     for cells in _predicted(table, matrices, values, design, level):
         filled = given.copy()

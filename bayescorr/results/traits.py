@@ -1,7 +1,8 @@
 """Scores of a fit's samples, such as eigengenes, against traits."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,9 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from bayescorr.data.covariates import aligned, independent_columns, standardized
-from bayescorr.data.frames import as_numbers
+from bayescorr.data.frames import as_numbers, without_codes
 from bayescorr.data.guards.codes import refuse_missing_codes
+from bayescorr.data.labels import as_labels, kept_apart
 from bayescorr.data.layout import Layout
 from bayescorr.data.levels import LevelTable
 from bayescorr.data.margins import choose_marginals, normal_scores
@@ -82,12 +84,9 @@ def _coded_traits(
 
     A subject's trait that stands in only one of its rows holds for all of them.
     """
-    labels = table.samples
-    if _by_subject(table, traits):
-        labels = labels.str.replace(r" \(\d+\)$", "", regex=True)
-    given = aligned(traits, labels, partial=True)
+    given = _by_row(table, traits)
     codes = [*table.coding.missing, *([] if missing is None else np.atleast_1d(missing))]
-    block = indicators(given.mask(given.isin(codes)))
+    block = indicators(without_codes(given, codes))
     values = as_numbers(block)
     if missing is None:
         refuse_missing_codes(block.columns, values)
@@ -98,14 +97,25 @@ def _coded_traits(
     return block.columns, values, given
 
 
-def _by_subject(table: Table, traits: BySample) -> bool:
-    """Whether the traits are by subject, and the table's rows were labelled by theirs."""
-    labels = getattr(traits, "index", None)
-    return (
-        isinstance(labels, pd.Index)
-        and labels.is_unique
-        and not table.samples.isin(labels.astype(str)).all()
-    )
+def _by_row(table: Table, traits: Any) -> pd.DataFrame:
+    """The traits of the table's rows, whose repeated labels were numbered as in ``s1 (2)``."""
+    if isinstance(traits, Mapping):
+        parts = {str(name): _by_row(table, x).iloc[:, 0].array for name, x in traits.items()}
+        return pd.DataFrame(parts, table.samples)
+    labels = table.samples
+    if not isinstance(traits, pd.DataFrame | pd.Series):
+        if isinstance(table, LevelTable) and not getattr(traits, "indexes", None):
+            raise ValueError(
+                "The fit has sorted its rows by group and time, so the traits need the samples' "
+                "labels. Pass pd.Series(trait, data.index)."
+            )
+    elif traits.index.has_duplicates:
+        numbered = kept_apart(as_labels(traits.index))
+        if labels.isin(numbered).all() and numbered[traits.index.duplicated()].isin(labels).any():
+            traits = traits.set_axis(numbered)
+    elif not labels.isin(as_labels(traits.index)).all():  # They are by subject.
+        labels = labels.str.replace(r" \(\d+\)$", "", regex=True)
+    return aligned(traits, labels, partial=True)
 
 
 def _by_sample(
@@ -137,7 +147,7 @@ def _with_columns(table: Table, values: np.ndarray, names: pd.Index) -> Table:
     }
     if isinstance(table, LevelTable):
         return replace(table, **changed)
-    return Table(**{x.name: getattr(table, x.name) for x in fields(Table)} | changed)
+    return Table(**table.facts | changed)
 
 
 def _correlations(joint: Table, count: int) -> tuple[np.ndarray, np.ndarray]:

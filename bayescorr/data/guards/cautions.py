@@ -39,7 +39,8 @@ def sample_clusters(table: Table) -> pd.Series | None:
     if type(table) is not Table or not 0 < len(table.samples) <= structure.PROBED_ROWS:
         return None
     labels = structure.clusters(structure.probed_scores(table))
-    return pd.Series(labels + 1, table.samples, "category", "cluster") if labels.any() else None
+    found = pd.Series(labels + 1, table.samples, "category", "cluster")
+    return found.reindex([*table.samples, *table.left_out_samples]) if labels.any() else None
 
 
 def _clusters(table: Table) -> str | None:
