@@ -155,8 +155,11 @@ NAMES = st.text("ab1 ,;|\"'-é=", min_size=1, max_size=6).map(lambda name: f"g{n
 def test_any_names_survive_a_round_trip(tmp_path_factory, names, marks, seed):
     table = noise(5, len(names), seed).set_axis(names, axis=1)
     text = table.to_csv(index_label="sample", sep=marks[0], decimal=marks[1])
+    # Before pandas 3.1, a number that is parsed from text can be off in its last digit.
+    exact = not pd.__version__.startswith("3.0.")
+    tolerance = {"check_exact": True} if exact else {"rtol": 0, "atol": 1e-15}
     pd.testing.assert_frame_equal(
-        read(tmp_path_factory.mktemp("t"), text), table, check_names=False, check_exact=True
+        read(tmp_path_factory.mktemp("t"), text), table, check_names=False, **tolerance
     )
 
 

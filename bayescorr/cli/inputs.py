@@ -129,6 +129,15 @@ class Inputs:
     def fit(self, command: str, rows: np.ndarray | None = None, **keywords: Any) -> xr.DataTree:
         """The command's model, for all samples or for those of a group."""
         data, by_sample = self.data, self.by_sample
+        if rows is not None and self.keywords.get("time"):  # Other groups' rows leave gaps.
+            subjects = (
+                by_sample["groups"].iloc[:, 0]
+                if "groups" in by_sample
+                else pd.Series(0, data.index)
+            )
+            by_sample = by_sample | {
+                "time": subjects.groupby(pd.factorize(subjects)[0]).cumcount().to_frame("time")
+            }
         if rows is not None:
             data, by_sample = data[rows], {name: x[rows] for name, x in by_sample.items()}
         if rows is not None and "covariates" in by_sample:

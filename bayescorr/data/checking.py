@@ -1,5 +1,6 @@
 """From whatever a user holds to a checked table, or to an error that says what to do."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -26,8 +27,17 @@ from bayescorr.data.weights import discounted, weighted_matrix
 from bayescorr.messages import counted, listing, warn
 
 
-def check_table(data: Any, design: Design = Design(), min_variables: int = 2) -> Table:
-    """Check a user's data, and settle its margins and the layout of its rows."""
+def check_table(
+    data: Any,
+    design: Design = Design(),
+    min_variables: int = 2,
+    before_weights: Callable[[Table], Table] = lambda table: table,
+) -> Table:
+    """Check a user's data, and settle its margins and the layout of its rows.
+
+    Weights replace the rows, so whatever a model must learn from them it does in
+    ``before_weights``.
+    """
     if design.marginals == "counts":
         return check_counts(data, design)
     frame, annotations = as_frame(data, design.layer), sample_annotations(data)
@@ -91,7 +101,7 @@ def check_table(data: Any, design: Design = Design(), min_variables: int = 2) ->
         return table
     if not design.independent:
         refuse_dependent_gaps(table, "Without weights=, fit_selection")
-    return weighted_matrix(table, samples.weights)
+    return weighted_matrix(before_weights(table), samples.weights)
 
 
 def table_given(table: Table, names: Any) -> Table:

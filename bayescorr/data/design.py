@@ -59,6 +59,10 @@ class Design(Keywords):
             return
         if self.marginals == "copula" or self._given("groups", "time", "against"):
             raise ValueError("A matrix has no samples. With n=, drop ranks, groups, time, against.")
+        if np.size(np.array([] if self.causes is None else self.causes)):
+            raise ValueError(
+                "Pearson's correlations take a binary column as it is. With n=, drop causes=."
+            )
         require_count(MIN_SAMPLES, n=self.n)
         if self.n > MAX_SAMPLES:
             raise ValueError(f"The limit is {MAX_SAMPLES:,} samples, not {self.n:,}.")

@@ -11,7 +11,6 @@ from bayescorr.data.covariates import aligned
 from bayescorr.data.design import Design
 from bayescorr.data.frames import sample_annotations, without_codes
 from bayescorr.data.labels import positions
-from bayescorr.data.summaries import SummaryTable
 from bayescorr.data.table import Table
 from bayescorr.messages import listing
 
@@ -42,7 +41,7 @@ def coded_rows(table: Table, data: Any, covariates: Any = None) -> tuple[np.ndar
 
 def second_study(table: Table, data: Any, covariates: Any = None) -> Table:
     """Another study's table of the same variables. Its margins and coefficients are its own."""
-    if table.level_title or (isinstance(table, SummaryTable) and table.respondents):
+    if table.level_title or table.respondents:
         raise ValueError(
             "Fit the second study with its own groups=, time= or weights=, and pass that fit."
         )

@@ -50,3 +50,23 @@ class Margin:
             slope = (self.levels[end] - self.levels[near]) / (middles[end] - middles[near])
             inner += slope * beyond(latent - middles[end], 0)
         return np.where(self.tied[at], self.levels[at], inner)
+
+
+class CauseMargin(Margin):
+    """A binary cause has no variable behind it. Its two values are only standardised."""
+
+    def latent(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        low = special.ndtr(self.cuts[1])
+        ends = np.array([low - 1, low]) / np.sqrt(low * (1 - low))
+        return np.interp(values, self.levels, ends), np.zeros(len(values))
+
+    def value(self, latent: np.ndarray) -> np.ndarray:
+        return self.levels[1 * (latent > self.latent(self.levels)[0].mean())]
+
+
+def given_causes(
+    rows: np.ndarray, covariance: np.ndarray, is_cause: np.ndarray, causes: np.ndarray
+) -> np.ndarray:
+    """Centred normal rows, moved to a draw given these values of their causes."""
+    slopes = np.linalg.solve(covariance[is_cause][:, is_cause], covariance[is_cause])
+    return rows + np.nan_to_num(causes - rows[:, is_cause]) @ slopes

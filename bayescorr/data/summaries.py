@@ -25,7 +25,7 @@ class SummaryTable(Table):
 
     source: str = ""  # what they stand for, if more is known than a matrix
     spare_rows: int = 0  # Rows about known means have a degree of freedom more, and so one row.
-    respondents: int = 0  # the real rows of a weighted table
+    respondents: int = 0
     ranked: bool = False  # Whether the correlations are the copula's, which have no scales.
 
     kind, known_by = "summary", "known by their correlations"

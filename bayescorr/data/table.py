@@ -42,6 +42,7 @@ class Table:
     coding: Coding = field(default_factory=Coding)
 
     kind = "values"  # the name under which a fit stores this class
+    respondents = 0  # the real rows, where weights have replaced them
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -53,6 +54,11 @@ class Table:
         """The names of all that the table is adjusted for."""
         known = self.coding.covariates
         return as_labels([*known, *covariate_names(self.terms, known)]).unique()
+
+    @property
+    def is_cause(self) -> np.ndarray:
+        """Which columns the copula takes as they are, with no latent variable behind them."""
+        return self.variables.isin(self.causes)
 
     @property
     def level_title(self) -> str:

@@ -56,6 +56,7 @@ def weighted_matrix(table: Table, weights: np.ndarray) -> SummaryTable:
         coding=table.coding,
         respondents=len(weights),
         ranked=ranked,
+        causes=table.causes,
         left_out=table.left_out,
         left_out_samples=table.left_out_samples,
         source=f"what {table} are worth under their survey weights",
@@ -99,7 +100,7 @@ def _scores(table: Table, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     scores = np.column_stack([table.values - np.nanmean(table.values, axis=0), table.design[:, 1:]])
     series = np.eye(1, HERMITE_TERMS).repeat(scores.shape[1], axis=0)
-    for j in range(len(table.variables) * (table.marginals == "copula")):
+    for j in np.flatnonzero(~table.is_cause & (table.marginals == "copula")):
         seen = ~np.isnan(scores[:, j])
         level = np.unique(table.values[seen, j], return_inverse=True)[1]
         shares = np.bincount(level, weights[seen]) / weights[seen].sum()

@@ -55,7 +55,8 @@ def evidence(
     The factor is the posterior odds over the prior odds. The prior odds are those that the other
     pairs give this one: through the hierarchy's parent; through psi and the room that positive
     definiteness leaves the pair; or, with hidden factors, as the share of them that are edges. A
-    pair that has no data, or that ``prior_edges`` decides, has no factor.
+    pair that has no data, or that ``prior_edges`` decides, has no factor. With hidden factors, any
+    pair of ``prior_edges`` has one only for ``var_name="residual"``.
 
     The probability of a rare edge is the mean of its conditional probabilities, and not a count of
     draws. Where the hypothesis holds in every draw, the factor is a large-sample one, and has a

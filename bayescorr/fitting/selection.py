@@ -9,6 +9,7 @@ from scipy import special
 
 from bayescorr.convergence import verdict_of, warn_if_unconverged
 from bayescorr.data.design import Design
+from bayescorr.data.latent_levels import has_between_network, with_subjects_as_covariates
 from bayescorr.data.levels import LevelTable
 from bayescorr.data.table import Table
 from bayescorr.fitting.chains import RESTART_TUNE, Chains
@@ -228,13 +229,17 @@ def extend(
         raise ValueError("Sampling stopped before every chain had new draws. The fit is unchanged.")
     posterior = SelectionPosterior(joined(fit, later))
     warn_if_unconverged(verdict_of(Query(posterior)))
-    return _marked(posterior.with_summaries(), interrupted)
+    extended = _marked(posterior.with_summaries(), interrupted)
+    extended.attrs |= {"network": fit.attrs["network"]} if "network" in fit.attrs else {}
+    return extended
 
 
 def sample_selection(
     table: Table, prior: SelectionPrior, sampling: Sampling, effort: float = 1.0
 ) -> xr.DataTree:
-    """One run of a set length on a checked table."""
+    """One run of a set length on a checked table, or on some of its rows."""
+    if isinstance(table, LevelTable) and not has_between_network(table):
+        table = with_subjects_as_covariates(table)
     if (prior := with_factor_count(table, prior)).independent and not isinstance(table, LevelTable):
         return SelectionPosterior(independent_fit(table, prior, sampling)).with_summaries()
     fit = (runs := Chains(table, prior, sampling)).run(effort)

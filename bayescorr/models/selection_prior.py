@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Real
 from typing import Any, Self
 
@@ -134,7 +135,7 @@ class SelectionPrior(Keywords):
             refuse_collinear(table)
         if type(table) is Table and not (design.independent or prior.independent):
             refuse_gross_outliers(table)
-        return with_causes(table, design.causes), prior
+        return table if table.respondents else with_causes(table, design.causes), prior
 
     def _with_levels(self, table: LevelTable) -> tuple[Table, Self]:
         if self.zeros == "L":
@@ -172,7 +173,7 @@ def table_of_values(data: Data, design: Design) -> Table:
             'Only fit_hierarchy has marginals="counts". For this model, start from '
             "normalize_counts(data)."
         )
-    table = check_table(data, design)
+    table = check_table(data, design, before_weights=partial(with_causes, causes=design.causes))
     n, p = table.values.shape
     instead = "Use fit_hierarchy, which takes a whole genome, or choose fewer variables."
     memory = 300 * p**2 + 300 * n * p

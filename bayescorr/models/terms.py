@@ -81,5 +81,5 @@ def _agrees(latent: Any, table: Table) -> Any:
     ordered = pt.take_along_axis(latent, by_latent, 0)
     tied = pt.eq(values[1:], values[:-1]) & ~pt.isinf(values[1:])
     # A cause keeps its two values, up to a change of their origin and unit.
-    spread = tied & table.variables.isin(table.causes) & (ordered[1:] - ordered[:-1] > 1e-9)
+    spread = tied & table.is_cause & (ordered[1:] - ordered[:-1] > 1e-9)
     return pt.all(values[1:] >= values[:-1]) & ~pt.any(spread)

@@ -150,7 +150,7 @@ def scores_of_table(table: Table, measure: str = "marginal") -> Scores:
         return Scores.of(table, measure)
     values, series = table.values, np.ones((len(table.variables), 1))
     if table.marginals == "copula":
-        values, ties = rank_residuals(values, table.design)
+        values, ties = rank_residuals(values, table.design, table.is_cause)
         means = np.vecdot(ties.profiles[:, SERIES:], ties.profiles[:, [WEIGHT]]).astype(float)
         means[0, 0] = 1
         series = means[ties.profile] if ties.profile.any() else series

@@ -60,7 +60,7 @@ class Scores:
         """The scores of the marginal or full-order partial correlations of independent rows."""
         values, ties = table.values, None
         if table.marginals == "copula":
-            values, ties = rank_residuals(values, table.design)
+            values, ties = rank_residuals(values, table.design, table.is_cause)
         values, lost = standardized(values, table.design), table.design.shape[1] - 1
         if measure == "partial":
             return dual_scores(values, lost, table)

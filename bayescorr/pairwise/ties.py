@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from bayescorr.data.covariates import standardized
 from bayescorr.data.kernels.probit import error_moments
 from bayescorr.data.margins import RankRegression, normal_scores, tie_groups, tied_columns
 from bayescorr.pairwise.kernels.latent_pairs import SERIES, VARIANCE, WEIGHT, Ties, latent_pairs
@@ -15,18 +16,21 @@ QUANTILES_IN_ALL, FEWEST_QUANTILES = 4096, 32
 PRIOR_ODDS = 2000.0  # a cautious figure for those against a correlation near -1 or 1
 
 
-def rank_residuals(values: np.ndarray, design: np.ndarray) -> tuple[np.ndarray, Ties]:
+def rank_residuals(
+    values: np.ndarray, design: np.ndarray, is_cause: np.ndarray
+) -> tuple[np.ndarray, Ties]:
     """Each cell's expected latent error, and what ties do to the correlations of those.
 
-    Ties that hide under 1% of a column's variance are taken to do nothing.
+    Ties that hide under 1% of a column's variance are taken to do nothing, as are those of causes.
     """
     counts, errors = (~np.isnan(values)).sum(axis=0), normal_scores(values)
-    tied = tied_columns(values)
+    tied = tied_columns(values) & ~is_cause
     # Without covariates the errors are the normal scores, and only the tied columns need cuts.
     fitted = tied | (design.shape[1] > 1)
     fit = RankRegression.of(values[:, fitted], design)
     if design.shape[1] > 1:
         errors = fit.errors
+    errors[:, is_cause] = standardized(values[:, is_cause], design)
 
     _, groups = tie_groups(values)
     sizes = np.bincount(groups.ravel())

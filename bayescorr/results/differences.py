@@ -260,6 +260,8 @@ def _groups(
     """The groups' names, their estimates, and the way to shuffle them."""
     if isinstance(fits, xr.DataTree):
         fits = [fits, *(x for x in more if x is not None)]
+    elif any(x is not None for x in more):
+        raise ValueError("Give all the groups' fits in one list or dict, or each by itself.")
     named: dict[Any, Any] = (
         dict(fits) if isinstance(fits, Mapping) else dict(enumerate(fits, start=1))
     )

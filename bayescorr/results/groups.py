@@ -15,6 +15,7 @@ from bayescorr.data.table import Table
 from bayescorr.messages import listing
 from bayescorr.pairwise.blocks import BLOCK
 from bayescorr.pairwise.factors import without_factors
+from bayescorr.pairwise.levels import scores_of_table
 from bayescorr.pairwise.scores import Scores, conditional_z, fisher_z, z_given
 from bayescorr.posteriors.base import HasGraph, Posterior
 
@@ -48,6 +49,7 @@ class Groups:
             if isinstance(posterior, HasGraph):
                 posterior.require_measurements("A comparison of groups")
         sources = [(x.table, x.observed.scores) for x in posteriors] + ([more] if more else [])
+        sources = [_with_causes(*x, first.table.causes) for x in sources]
         tables, names = [table for table, _ in sources], first.table.variables
         for table in tables:
             names = names.intersection(table.variables, sort=False)
@@ -72,7 +74,11 @@ class Groups:
             held = sparse.csr_array(~np.eye(len(names), dtype=bool))
         elif count := int(min(factors, len(names) // 3, fewest // 4)):
             scores = [without_factors(x, count)[0] for x in scores]
-        anchors = [x.correlation(at) for x, at in fitted] if any(x.tied for x in scores) else []
+        alike = [
+            (x, at) if set(x.table.causes) == set(first.table.causes) else fitted[0]
+            for x, at in fitted
+        ]
+        anchors = [x.correlation(at) for x, at in alike] if any(x.tied for x in scores) else []
         return cls(names, tables, scores, held, anchors + anchors[: bool(more)])
 
     @property
@@ -154,6 +160,18 @@ class Groups:
                     ),
                 )
         return float(largest), count
+
+
+def _with_causes(table: Table, scores: Scores, causes: tuple[str, ...]) -> tuple[Table, Scores]:
+    """Each fit finds its own binary causes, but a comparison must read a column in one way."""
+    if (table.is_cause == table.variables.isin(causes)).all():
+        return table, scores
+    if table.respondents:
+        raise ValueError(
+            f"Give all groups' weighted fits the same causes, such as causes={list(causes)}."
+        )
+    table = replace(table, causes=causes)
+    return table, scores_of_table(table)
 
 
 def _require_alike(a: Posterior, b: Posterior) -> None:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from bayescorr.data.covariates import coefficients
-from bayescorr.data.quantiles import Margin
+from bayescorr.data.quantiles import CauseMargin, Margin
 from bayescorr.data.table import Table
 
 MOST_ROUNDS, TOLERANCE = 200, 1e-3
@@ -34,7 +34,10 @@ class FittedMargins:
     @classmethod
     def of(cls, table: Table, correlation: np.ndarray) -> Self:
         """Given the correlations, which stay as they are."""
-        ranks = [Margin.of(x) for x in table.values.T] if table.marginals == "copula" else []
+        kinds = [CauseMargin if x else Margin for x in table.is_cause] * (
+            table.marginals == "copula"
+        )
+        ranks = [kind.of(x) for kind, x in zip(kinds, table.values.T, strict=False)]
         values, blur = on_normal_scale(ranks, table.values)
         slopes, missing = coefficients(values, table.design), np.isnan(values)
         dof = np.maximum((~missing).sum(axis=0) - len(table.terms), 1)

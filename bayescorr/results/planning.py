@@ -10,9 +10,10 @@ import pandas as pd
 import xarray as xr
 from scipy import stats
 
+from bayescorr.data.covariates import standardized
 from bayescorr.data.labels import as_labels
 from bayescorr.data.margins import tied_columns
-from bayescorr.data.quantiles import Margin
+from bayescorr.data.quantiles import Margin, given_causes
 from bayescorr.data.table import MIN_SAMPLES, Table
 from bayescorr.distributions.matrices import partial_correlation
 from bayescorr.fitting.chains import Chains
@@ -98,11 +99,19 @@ def plan(
         )
     levels = [0.5, (1 - ci_prob) / 2, (1 + ci_prob) / 2]
     for size in progress_bar("Sample sizes", len(sizes), "sizes", progressbar, sizes):
+        # A new survey is taken to have the design effect of the pilot's weights.
+        worth = (
+            max(size * len(table.samples) // table.respondents, MIN_SAMPLES + 1)
+            if table.respondents
+            else size
+        )
         if isinstance(posterior, HierarchyPosterior):
-            draws = forecast(posterior.function, len(table.samples), size, query.strength, fdr, rng)
+            draws = forecast(
+                posterior.function, len(table.samples), worth, query.strength, fdr, rng
+            )
             edges, power = np.quantile(draws, levels, axis=1).T
         else:
-            edges, power = _by_simulation(query, size, WORK / len(sizes), levels, cores, rng)
+            edges, power = _by_simulation(query, worth, WORK / len(sizes), levels, cores, rng)
         rows[size] = interval_columns("edges", edges.round().astype(int)) | interval_columns(
             "power", power
         )
@@ -170,12 +179,24 @@ def _simulated(pilot: Table, matrix: np.ndarray, n: int, rng: np.random.Generato
     """Rows with the pilot's ties and gaps. The covariates only cost their degrees of freedom."""
     n, tied = n - len(pilot.terms) + 1, _tied(pilot)
     values = rng.standard_normal((n, len(matrix))) @ np.linalg.cholesky(matrix).T
+    like, is_cause = pilot.values[rng.integers(len(pilot.values), size=n)], pilot.is_cause & tied
+    values = given_causes(
+        values, matrix, is_cause, standardized(like[:, is_cause], np.ones((n, 1)))
+    )
     for at in np.flatnonzero(tied):
-        values[:, at] = Margin.of(pilot.values[:, at]).value(values[:, at])
-    values[np.isnan(pilot.values[rng.integers(len(pilot.values), size=n)])] = np.nan
+        values[:, at] = (
+            like[:, at] if is_cause[at] else Margin.of(pilot.values[:, at]).value(values[:, at])
+        )
+    values[np.isnan(like)] = np.nan
     constant = ~(np.fmax.reduce(values) > np.fmin.reduce(values))
     values[:, constant] = rng.standard_normal((n, constant.sum()))
     margins = "copula" if tied.any() else "normal"
     return Table(
-        values, as_labels(range(n)), pilot.variables, np.ones((n, 1)), pilot.terms[:1], margins
+        values,
+        as_labels(range(n)),
+        pilot.variables,
+        np.ones((n, 1)),
+        pilot.terms[:1],
+        margins,
+        causes=tuple(pilot.variables[is_cause]),
     )

@@ -10,12 +10,12 @@ from scipy import special, stats
 from bayescorr.data.other_rows import second_study
 from bayescorr.data.pair_sets import Pairs
 from bayescorr.keywords import BySample, Data, Seed
-from bayescorr.messages import require_share
+from bayescorr.messages import counted, listing, require_share, warn
 from bayescorr.models.hierarchy import HierarchyPrior
 from bayescorr.pairwise.levels import scores_of_table
 from bayescorr.pairwise.scores import Scores, conditional_z, fisher_z
 from bayescorr.pairwise.sharing import Sharing, effective_samples
-from bayescorr.posteriors.base import Posterior, interval_columns
+from bayescorr.posteriors.base import HasGraph, Posterior, interval_columns
 from bayescorr.posteriors.query import Query
 from bayescorr.registry import posterior_of
 from bayescorr.results.groups import Groups
@@ -73,7 +73,7 @@ def replication(
     require_share("ci_prob", ci_prob, "neither")
     query = Query(posterior_of(fit), min_strength, fdr=fdr)
     groups, name = two_studies(query.posterior, other, covariates), query.posterior.strength
-    edges = query.edges()
+    edges = _comparable(query, groups.names)
     ends = np.array([groups.names.get_indexer(edges[end]) for end in ("source", "target")])
     edges, (source, target) = edges[(ends >= 0).all(axis=0)], ends[:, (ends >= 0).all(axis=0)]
     z, dof = groups.estimate(1, (source, target))
@@ -112,6 +112,24 @@ def replication(
     }
     table.attrs |= {"expected_low": int(bounds[0]), "expected_high": int(np.ceil(bounds[1]))}
     return table
+
+
+def _comparable(query: Query, shared: pd.Index) -> pd.DataFrame:
+    """The edges, less those that hold fixed a variable which the second study lacks."""
+    edges, posterior = query.edges(), query.posterior
+    if not isinstance(posterior, HasGraph):
+        return edges
+    names = query.posterior.table.variables
+    present = names.isin(shared)
+    beside = names[present & (posterior.neighbours() @ (1.0 * ~present) > 0)]
+    ends = edges[["source", "target"]]
+    if (changed := ends.isin(beside).any(axis=1) & ends.isin(shared).all(axis=1)).any():
+        warn(
+            f"Left out {counted(changed.sum(), 'edge')} of {listing(beside)}, whose partial "
+            f"correlations would change without {listing(names[~present])}, which the second "
+            "study lacks."
+        )
+    return edges[~changed]
 
 
 def two_studies(

@@ -100,7 +100,8 @@ class Shuffling:
             return [_of_levels(x, whole or x.parts.between) for x in levels]
         if groups.anchors and not (levels or groups.tables[0].level_title):
             return [
-                _of_ranks(*x, self.rng) for x in zip(groups.scores, groups.anchors, strict=True)
+                _of_ranks(*x, groups.names.isin(groups.tables[0].causes), self.rng)
+                for x in zip(groups.scores, groups.anchors, strict=True)
             ]
         alike = len({x.marginals for x in groups.tables}) == 1
         units = subjects if whole else [np.arange(len(x)) for x in subjects]
@@ -124,12 +125,15 @@ def _of_values(scores: Scores, unit: np.ndarray, same_margins: bool) -> Hand:
     return Hand(values / np.maximum(np.nanstd(values, axis=0), 1e-300), unit, again)
 
 
-def _of_ranks(scores: Scores, correlation: np.ndarray, rng: np.random.Generator) -> Hand:
+def _of_ranks(
+    scores: Scores, correlation: np.ndarray, is_cause: np.ndarray, rng: np.random.Generator
+) -> Hand:
     """Latent rows are drawn behind the ties. Dealt out, they get the ties of their new group."""
     values, (p, n) = scores.values(), scores.columns.shape
     table = Table(
         values, as_labels(range(n)), as_labels(range(p)), np.ones((n, 1)), as_labels([0]), "copula"
     )
+    table = replace(table, causes=tuple(table.variables[is_cause]))
     latent, precision = LatentTable(table, dense=True), np.linalg.inv(correlation)
     columns, gaps = np.array(latent.start(rng).T, order="C"), np.isnan(values.T)
     for _ in range(LATENT_SWEEPS):
@@ -139,6 +143,8 @@ def _of_ranks(scores: Scores, correlation: np.ndarray, rng: np.random.Generator)
     def again(rows: np.ndarray, _: np.ndarray) -> Scores:
         dealt = np.empty(ordered.shape)
         np.put_along_axis(dealt, np.argsort(np.where(gaps, np.inf, rows.T), axis=1), ordered, 1)
+        causes = np.where(gaps[is_cause], np.nan, rows.T[is_cause])
+        dealt[is_cause] = Scores.from_values(causes.T, 0).columns if is_cause.any() else 0
         return replace(scores, columns=dealt)
 
     return Hand(normal_scores(columns.T), np.arange(n), again)

@@ -46,7 +46,8 @@ class Odds:
         if not self.posterior.has_zeros:  # The pairs are exchangeable, so the others tell.
             ranking = self.posterior.ranking(min_strength or 0)
             others = ranking.probability @ ranking.counts - ranking.probability_of(source, target)
-            return (others + 1) / (2 * self.posterior.pair_count + 2)
+            share = (others + 1) / (2 * self.posterior.pair_count + 2)
+            return np.where(self._has_own_odds(source, target), np.nan, share)
         chance = self.link_chance(source, target)
         if self.posterior.zeros == "L":
             typical = self.graph.links.shares.sum() / self.posterior.pair_count
@@ -148,6 +149,13 @@ class Odds:
         return np.ravel(
             self.draws["psi"] if "psi" in self.draws else self.settings.get("psi", np.nan)
         )
+
+    def _has_own_odds(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+        """Which pairs ``prior_edges`` names. Their odds are known for the residual network only."""
+        rows = np.vstack(
+            [np.reshape(self.settings.get(x, ()), (-1, 3)) for x in ("named", "listed")]
+        )
+        return np.isin(self._places(source, target), self._places(*rows.T[:2]))
 
     def link_chance(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
         """Each pair's prior probability of a link, before the restriction on W."""

@@ -7,6 +7,7 @@ import xarray as xr
 
 from bayescorr.data.covariates import coefficients, standardized
 from bayescorr.data.levels import LevelTable
+from bayescorr.data.quantiles import given_causes
 from bayescorr.data.summaries import SummaryTable
 from bayescorr.data.table import Table
 from bayescorr.distributions.matrices import correlation
@@ -60,6 +61,12 @@ def replicated_tables(
         mean + sd * np.linalg.solve(matrices.root(k).T, rng.standard_normal(mean.T.shape)).T
         for k, (mean, sd) in enumerate(means_and_sds(fit["posterior"].to_dataset(), table))
     ]
+    if table.marginals == "copula" and table.causes:
+        causes = standardized(table.values[:, table.is_cause], table.design)
+        tables = [
+            given_causes(x, correlation(matrices.dense(k)), table.is_cause, causes)
+            for k, x in enumerate(tables)
+        ]
     if table.marginals == "copula":
         tables = _on_observed_margins(np.array(tables), table)
     coords = {dim: table.coords[dim] for dim in ("observation", "feature")}

@@ -22,7 +22,7 @@ class LatentTable:
         self.table, (n, p) = table, table.values.shape
         order = np.argsort(table.values.T, axis=1, kind="stable")
         ordered = np.take_along_axis(table.values.T, order, axis=1)
-        self.ranked = (table.marginals == "copula") & ~table.variables.isin(table.causes)
+        self.ranked = (table.marginals == "copula") & ~table.is_cause
         steps = np.diff(np.where(self.ranked[:, None], ordered, 0 * ordered), append=np.nan)
         ends = (steps != 0) & ~np.isnan(ordered)
         stops = np.argsort(~ends, axis=1, kind="stable") + 1

@@ -23,6 +23,10 @@ class HiddenFactorMoves(PrecisionMoves):
         super().__init__(prior)
         self.key, self.scale = key, SCALE / prior.size
 
+    def is_fresh(self, point: PointType) -> bool:
+        """Beside fitted loadings, a graph without edges is a draw like any other."""
+        return super().is_fresh(point) and not point[self.key].any()
+
     def start(self, rng: np.random.Generator, point: PointType, sums: Sums) -> None:
         """Loadings of zero are replaced by the principal components."""
         self.loadings = point[self.key] / sums.units
@@ -32,7 +36,7 @@ class HiddenFactorMoves(PrecisionMoves):
             count = len(self.loadings)
             signal = np.sqrt(np.maximum(lengths[:count] ** 2 - lengths[count] ** 2, 1e-9))
             self.loadings = axes[:count] * signal[:, None] / np.sqrt(sums.dof)
-        explained = self.loadings.T @ self.loadings * sums.dof * self.prior.is_fresh(point)
+        explained = self.loadings.T @ self.loadings * sums.dof * self.is_fresh(point)
         super().start(rng, point, sums._replace(scatter=sums.scatter - explained))
         self.sums = sums
 

@@ -48,6 +48,10 @@ class PrecisionMoves(Moves):
         super().__init__(prior)
         self.named_odds = _odds(prior.named_probability)
 
+    def is_fresh(self, point: PointType) -> bool:
+        """Whether the chain begins here, rather than carrying on."""
+        return self.prior.is_fresh(point)
+
     def start(self, rng: np.random.Generator, point: PointType, sums: Sums) -> None:
         prior, self.units, self.rounds = self.prior, sums.units, 0
         self.regression, self.elimination = (
@@ -59,7 +63,7 @@ class PrecisionMoves(Moves):
             prior.free_pairs if prior.psi_key else -1,
             bool(np.isnan(prior.read(point)[1])),
         )
-        fresh, sd = prior.is_fresh(point), sums.units
+        fresh, sd = self.is_fresh(point), sums.units
         if fresh and sums.dof:
             variances = np.maximum(np.diag(sums.scatter) / sums.dof, 1e-100)
             sd = (np.diag(point[prior.key]) * variances) ** -0.5
