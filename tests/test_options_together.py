@@ -163,3 +163,38 @@ def test_the_command_counts_respondents_and_names_a_refused_group(capsys):
     assert "In the group g = u" in capsys.readouterr().err
     assert main(f"{line} --weights w --exclude site".split()) == 0
     assert "g = u (80" in Path("out/report.html").read_text(encoding="utf-8")
+
+
+def test_partial_correlations_are_replicated_given_the_same_variables():
+    data = chain(200, 6)
+    with pytest.raises(ValueError, match="hold 'v2' fixed, which the second study lacks"):
+        bc.replication(hierarchy(data[:100], measure="partial"), data[100:].drop(columns="v2"))
+    fit = hierarchy(data, measure="partial", given=["v2"])
+    found = bc.preservation(fit, data, {"a": ["v0", "v1", "v3"]}).iloc[0]
+    assert found["density"] == pytest.approx(found["density_other"])
+
+
+def raw_counts(seed, prefix):
+    depth = np.exp(noise(60, 1, seed).to_numpy())
+    counts = (np.exp(np.linspace(2, 8, 30) + noise(60, 30, seed + 1) / 3) * depth).round()
+    return counts.add_prefix(prefix).rename_axis("sample")
+
+
+def test_the_libraries_of_a_second_study_go_by_name():
+    bacteria, fungi = raw_counts(0, "b"), raw_counts(2, "f")
+    bacteria.join(fungi).to_csv("a.csv")
+    fungi.join(bacteria).to_csv("b.csv")
+    found = inputs("hierarchy a.csv --counts --libraries fv0 --exclude fv0 --replicate b.csv")
+    np.testing.assert_allclose(found.second_study[found.data.columns], found.data)
+
+
+def test_a_second_block_is_read_normalised_and_labelled_like_the_first():
+    for name, counts in (("a.csv", raw_counts(0, "b")), ("b.csv", raw_counts(2, "f"))):
+        counts.reset_index().melt("sample", var_name="taxon").to_csv(name, index=False)
+    pd.DataFrame({"id": ["bv0", "fv0"], "name": ["Coli", "Yeast"]}).to_csv("n.csv", index=False)
+    line = "hierarchy a.csv --long sample taxon value --counts --against b.csv"
+    with pytest.warns(UserWarning, match="b.csv looks raw too"):
+        found = inputs(f"{line} --annotations n.csv --label name")
+    expected = bc.normalize_counts(raw_counts(2, "f"))
+    np.testing.assert_allclose(found.by_sample["against"][expected.columns], expected)
+    assert found.labels["fv0"] == "Yeast"

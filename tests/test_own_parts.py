@@ -15,6 +15,7 @@ from reference_posteriors import COPULA
 import bayescorr as bc
 from bayescorr import models
 from bayescorr.samplers import SelectionStep
+from bayescorr.samplers.base import INTERPRETED, evaluate, parameters
 
 ROWS, UPPER = chain(14, 3, rho=0.6).values, np.triu_indices(3, 1)
 X = noise(14, 3, seed=1).values
@@ -127,3 +128,52 @@ def test_a_meta_regression_is_weighted_least_squares_where_beta_is_known():
     table = bc.pairs(trace)
     assert list(table["study"]) == list(dose.index) and "target" not in table
     assert list(bc.pair_draws(trace, table[:2]).posterior["pair"]) == ["trial 0", "trial 1"]
+
+
+def test_a_predictor_that_is_an_observed_variable_keeps_its_data():
+    x = noise(100, 1).to_numpy()
+    with pm.Model() as model:
+        mean = pm.Normal("x", observed=x) * pm.Normal("b", 0, 5, shape=3)
+        precision = bc.models.SparsePrecision("W", 3)
+        pm.MvNormal("y", mean, tau=precision, observed=2 * x + noise(100, 3, 1).to_numpy())
+    np.testing.assert_allclose(
+        sample(model, 100).posterior["b"].mean(["chain", "draw"]), 2, atol=0.3
+    )
+
+
+def test_terms_that_the_step_would_ignore_are_refused():
+    data = noise(30, 6).to_numpy()
+    with pm.Model() as model:
+        precision = bc.models.SparsePrecision("W", 6)
+        latent = bc.models.OrdinalCopula("z", precision, observed=1 * (data > 0))
+        pm.Normal("outcome", latent[:, 0], 0.1, observed=data[:, 0])
+        with pytest.raises(ValueError, match="draws 'z' would ignore 'outcome'"):
+            bc.samplers.SelectionStep()
+    with pm.Model() as model:
+        covariance = bc.models.HiddenFactors(bc.models.SparsePrecision("W", 6), 1)
+        pm.MvNormal("y", 0, covariance, observed=data)
+        pm.Potential("anchor", -(model["W_loadings"][0, 0] ** 2))
+        with pytest.raises(ValueError, match="would ignore 'anchor'"):
+            bc.samplers.SelectionStep()
+
+
+def test_labelled_inputs_are_read_by_their_labels():
+    names = list("abc")
+    psi = pd.DataFrame(0.0, names, names)
+    psi.loc["a", "b"] = psi.loc["b", "a"] = 1
+    with pm.Model(coords={"row": names, "column": names}):
+        matrix = bc.models.SparsePrecision("W", 3, psi.iloc[::-1, ::-1], dims=("row", "column"))
+    np.testing.assert_array_equal(evaluate(parameters(matrix)[0]), psi)
+
+    studies = pd.DataFrame(
+        {"z": np.arange(6) / 9, "v": np.arange(1, 7) / 50, "blind": [True, False] * 3}
+    )
+    models = [
+        bc.models.normal_hierarchy(
+            studies["z"], x["v"], labels=list("abcdef"), covariates=x[["blind"]]
+        )
+        for x in (studies, studies[::-1])
+    ]
+    point = {"alpha": 0.1, "beta_log__": -1.0, "standardised_slopes": [1.0], "noise": np.ones(6)}
+    first, second = (x.compile_logp(mode=INTERPRETED)(point) for x in models)
+    assert first == second

@@ -14,8 +14,9 @@ import bayescorr as bc
 from bayescorr.cli.clashes import refuse_clashes
 from bayescorr.data.covariates import aligned
 from bayescorr.data.frames import as_frame, sample_annotations, without_codes
+from bayescorr.data.guards.sequencing import required_marginals
 from bayescorr.data.labels import as_labels, positions
-from bayescorr.messages import listing, unknown
+from bayescorr.messages import listing, unknown, warn
 from bayescorr.reading.files import distinct_names, read_anndata
 from bayescorr.results.labelling import shown_names
 from bayescorr.results.network import checked_annotations
@@ -78,7 +79,7 @@ class Inputs:
             by_sample["covariates"] = covariates.astype(dict.fromkeys(chosen, "category"))
         how = {"variables": options.variables, "encoding": options.encoding, "missing": codes}
         if given.get("against"):
-            against = bc.read_table(options.against, **how)
+            against = _normalized_if_raw(_further_table(options.against, options, how), options)
             by_sample["against"] = aligned(against, columns.samples, partial=True)
 
         names = columns.variables
@@ -98,12 +99,16 @@ class Inputs:
             keywords["layer"] = options.layer
         if given.get("prior_edges"):
             keywords["prior_edges"] = _prior_edges(options.prior_edges)
+        starts = np.sort(positions(options.libraries or [], names))
+        libraries = np.split(names.to_numpy(), starts) if options.libraries else None
+        dropped_names = names[dropped]
+        names = names.append(by_sample["against"].columns) if "against" in by_sample else names
         if (notes := _sheet(options.annotations, options.encoding, None)) is not None:
             notes = checked_annotations(notes, names)
-        data, second = _normalized(data, options), None
+        data, second = _normalized(data, options, libraries), None
         if options.replicate:
             covariates = by_sample.get("covariates", pd.DataFrame())
-            second = _second_study(options, how, names[dropped], covariates, sheets)
+            second = _second_study(options, how, dropped_names, libraries, covariates, sheets)
         labels = None
         if notes is not None and options.label:
             labels = shown_names(notes.iloc[:, positions(options.label, notes.columns)[0]], names)
@@ -230,6 +235,7 @@ def _second_study(
     options: argparse.Namespace,
     how: dict[str, Any],
     dropped: pd.Index,
+    libraries: list[np.ndarray] | None,
     covariates: pd.DataFrame,
     sheets: list[pd.DataFrame],
 ) -> pd.DataFrame:
@@ -239,7 +245,7 @@ def _second_study(
         cells.var_names = distinct_names(cells.var_names)
         table, obs = as_frame(cells, options.layer), cells.obs
     else:
-        table = bc.read_table(options.replicate, **how)
+        table = _further_table(options.replicate, options, how)
         obs = sample_annotations(table)
     sheets = [x for x in sheets if table.index.isin(x.index).all()]
     if absent := [x for x in covariates if not any(x in y for y in (*sheets, obs, table))]:
@@ -249,7 +255,7 @@ def _second_study(
         )
     held = _Columns(table, obs, sheets, []).named(list(covariates))
     held = held.astype(dict.fromkeys(covariates.select_dtypes("category"), "category"))
-    values = _normalized(table.drop(columns=[*dropped, *held], errors="ignore"), options)
+    values = _normalized(table.drop(columns=[*dropped, *held], errors="ignore"), options, libraries)
     return values.join(held) if held.shape[1] else values
 
 
@@ -264,15 +270,38 @@ def _prior_edges(path: Path) -> pd.DataFrame:
     return table
 
 
-def _normalized(data: Any, options: argparse.Namespace) -> Any:
+def _further_table(path: Path, options: argparse.Namespace, how: dict[str, Any]) -> pd.DataFrame:
+    """It is long if it has the columns that --long names."""
+    if options.long:
+        with suppress(ValueError):
+            return bc.read_table(path, long=options.long, **how)
+    return bc.read_table(path, **how)
+
+
+def _normalized_if_raw(against: pd.DataFrame, options: argparse.Namespace) -> pd.DataFrame:
+    """The second table may be of the same kind as the first, or may hold traits."""
+    if not (options.counts or options.intensities) or any(
+        x.kind not in "iuf" for x in against.dtypes
+    ):
+        return against
+    try:
+        required_marginals(against.to_numpy(float), np.ones((len(against), 1)), against.columns)
+    except ValueError:
+        warn(f"{options.against.name} looks raw too, and was normalised by itself.")
+        return _normalized(against, options, None)
+    return against
+
+
+def _normalized(data: Any, options: argparse.Namespace, libraries: list[np.ndarray] | None) -> Any:
+    """``libraries`` has the names of each one's variables, as the first table ordered them."""
     if not (options.counts or options.intensities):
         return data
     if options.intensities:
         return bc.normalize_intensities(data)
-    if options.libraries is None:
+    if libraries is None:
         return bc.normalize_counts(data)
-    parts = np.split(np.arange(data.shape[1]), np.sort(positions(options.libraries, data.columns)))
-    return bc.normalize_counts([data.iloc[:, x] for x in parts if len(x)])
+    parts = [data.loc[:, data.columns.isin(x)] for x in libraries]
+    return bc.normalize_counts([x for x in parts if x.shape[1]])
 
 
 def _sheet(path: Path | None, encoding: str | None, codes: list | None) -> pd.DataFrame | None:

@@ -12,6 +12,7 @@ from pymc.pytensorf import normalize_rng_param
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.utils import normalize_size_param
 
+from bayescorr.data.labels import as_labels, positions
 from bayescorr.distributions.assignment import MODELS_WITH_A_PRIOR
 from bayescorr.distributions.links import (
     TOKEN_LINK,
@@ -174,6 +175,8 @@ class SparsePrecision(Continuous):
     ) -> Any:
         known = isinstance(prior_edges, TensorVariable)
         named = np.empty((0, 3)) if known else named_links(prior_edges, n, kwargs.get("dims"))
+        if isinstance(psi, pd.DataFrame):
+            psi = _in_the_order_of_dims(psi, kwargs.get("dims"))
         if psi is None:
             require_valid(None, eta=1 if isinstance(eta, str) and eta == "learned" else eta)
             psi = LinkProbability(psi_name or f"{name}_psi", n, eta, named)
@@ -256,3 +259,13 @@ def _slab_logp(partial: TensorVariable, eta: TensorVariable, p: int) -> TensorVa
     return pt.switch(
         pt.isnan(eta), learned, (at_zero + (shape - 1) * pt.log1p(-(partial**2))).sum()
     )
+
+
+def _in_the_order_of_dims(psi: pd.DataFrame, dims: Any) -> pd.DataFrame:
+    """A labelled matrix is read by the labels of the last dim, and a numbered one by position."""
+    labels = pm.modelcontext(None).coords.get(dims[-1]) if dims else None
+    if labels is None or isinstance(psi.index, pd.RangeIndex):
+        return psi
+    return psi.iloc[
+        positions(labels, as_labels(psi.index)), positions(labels, as_labels(psi.columns))
+    ]

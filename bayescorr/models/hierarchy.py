@@ -251,8 +251,11 @@ def normal_hierarchy(
     >>> bc.models.normal_hierarchy([0.1, 0.5, 0.3, 0.2], 0.02).free_RVs
     [alpha, beta, Gamma]
     """
+    index = z.index if isinstance(z, pd.Series) else None
+    if index is not None:
+        variance, covariates = (_in_the_order_of(index, x) for x in (variance, covariates))
     if labels is None:
-        labels = z.index if isinstance(z, pd.Series) else range(np.size(z))
+        labels = range(np.size(z)) if index is None else index
     z, variance = np.broadcast_arrays(np.asarray(z, dtype=float), np.asarray(variance, dtype=float))
     labels = [" ~ ".join(map(str, x)) if isinstance(x, tuple) else x for x in labels]
     for at in np.flatnonzero(~(np.isfinite(z + variance) & (variance > 0)))[:1]:
@@ -260,12 +263,23 @@ def normal_hierarchy(
     if covariates is None:
         model = _effects_model(z, variance, alpha, beta, labels)
     else:
+        rows = (
+            index
+            if index is not None and index.equals(getattr(covariates, "index", None))
+            else labels
+        )
         model = _regression_model(
-            z, variance, alpha, beta, labels, aligned(covariates, as_labels(labels))
+            z, variance, alpha, beta, labels, aligned(covariates, as_labels(rows))
         )
     with model:
         record(model["Gamma"], model="listed", variance=variance.tolist())
     return model
+
+
+def _in_the_order_of(index: pd.Index, given: Any) -> Any:
+    """A Series or a frame that has these labels, in their order; anything else as it is."""
+    labelled = isinstance(given, pd.Series | pd.DataFrame) and given.index.is_unique
+    return given.loc[index] if labelled and index.isin(given.index).all() else given
 
 
 def _effects_model(z: Any, variance: Any, alpha: Any, beta: Any, labels: Any) -> pm.Model:
@@ -281,8 +295,8 @@ def _regression_model(
 ) -> pm.Model:
     """For NUTS, with the effects integrated out and then drawn from their normal conditional."""
     numbers = covariates.select_dtypes("number")
-    design = pd.get_dummies(
-        covariates.assign(**numbers - numbers.mean()), drop_first=True, dtype=float
+    design = pd.get_dummies(covariates.assign(**numbers - numbers.mean()), drop_first=True).astype(
+        float
     )
     whole = np.column_stack([np.ones(len(z)), design])
     if (

@@ -151,10 +151,19 @@ def two_studies(
     settings = posterior.settings | {
         "measure": "partial" if posterior.strength == "partial" else "marginal"
     }
+    if posterior.strength == "partial" and len(
+        absent := (pd.Index(given) if given else names).difference(table.variables)
+    ):
+        raise ValueError(
+            f"The partial correlations hold {listing(absent)} fixed, which the second study lacks. "
+            "Fit the first study again on the variables that both have."
+        )
     summary, *_ = HierarchyPrior.of(
         settings | {"given": given if given and posterior.strength == "partial" else None}
     ).summaries(table)
-    return Groups.of([posterior], (summary.table, summary.scores))
+    return Groups.of(
+        [posterior], (table.columns(table.variables.isin(summary.table.variables)), summary.scores)
+    )
 
 
 def _shared_error(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor
+import pytensor.tensor as pt
 from pymc.blocking import PointType
 from pymc.step_methods.compound import BlockedStep, Competence
 from pymc.util import get_value_vars_from_user_vars
@@ -92,7 +93,21 @@ class AssignedStep(BlockedStep):
         """The value of a tensor that must not depend on any random variable."""
         if random := parents(model, [tensor]):
             raise self.refuse(f"it takes {listing(rv.name for rv in random)} to be known")
-        return evaluate(tensor)
+        return known_value(model, tensor)
+
+
+def known_value(model: pm.Model, tensor: TensorVariable) -> np.ndarray:
+    """The value of a tensor that depends on no free variable, though perhaps on observed ones."""
+    return evaluate(_replaced(model, tensor, {}))
+
+
+def _replaced(model: pm.Model, tensor: TensorVariable, others: dict[Any, Any]) -> TensorVariable:
+    """With the data in the place of observed variables, which would otherwise be drawn afresh."""
+    data = {rv: rv.type.filter_variable(model.rvs_to_values[rv]) for rv in model.observed_RVs}
+    replacements = data | others
+    if tensor in replacements:
+        return replacements[tensor]
+    return pt.as_tensor(graph_replace(tensor, replacements, strict=False))
 
 
 def evaluate(tensor: TensorVariable) -> np.ndarray:
@@ -102,10 +117,12 @@ def evaluate(tensor: TensorVariable) -> np.ndarray:
     return np.asarray(tensor.eval(mode=INTERPRETED))
 
 
-def sketch(variables: list[TensorVariable], tensor: TensorVariable) -> Callable[..., np.ndarray]:
+def sketch(
+    model: pm.Model, variables: list[TensorVariable], tensor: TensorVariable
+) -> Callable[..., np.ndarray]:
     """A tensor as a function of some random variables' values, which is not worth compiling."""
     inputs = [x.type() for x in variables]
-    output = graph_replace(tensor, list(zip(variables, inputs, strict=True)))
+    output = _replaced(model, tensor, dict(zip(variables, inputs, strict=True)))
     return pytensor.function(inputs, output, mode=INTERPRETED, on_unused_input="ignore")
 
 

@@ -17,7 +17,7 @@ from scipy import linalg
 
 from bayescorr.distributions.assignment import MODELS_WITH_A_PRIOR, assignment_of, role_of
 from bayescorr.distributions.sparse_precision import SparsePrecisionRV
-from bayescorr.samplers.base import dependants, evaluate, parameters, parents, sketch
+from bayescorr.samplers.base import dependants, evaluate, known_value, parameters, parents, sketch
 from bayescorr.samplers.selection.levels.kernels.subjects import draw_subjects
 from bayescorr.samplers.selection.levels.series import draw_lags
 from bayescorr.samplers.selection.rows import Rows, normal_rows
@@ -86,10 +86,10 @@ class Coefficients:
         shapes = [tuple(evaluate(x.shape)) for x in variables]
         if sum(int(np.prod(x)) for x in shapes[: len(plain)]) > MOST_COEFFICIENTS:
             return None
-        if (found := _linear_design(rows, variables, shapes)) is None:
+        if (found := _linear_design(model, rows, variables, shapes)) is None:
             return None
         priors = [
-            [np.broadcast_to(evaluate(x), shape).ravel() for x in parameters(rv)]
+            [np.broadcast_to(known_value(model, x), shape).ravel() for x in parameters(rv)]
             or [np.zeros(shape).ravel(), np.full(shape, np.inf).ravel()]
             for rv, shape in zip(plain, shapes, strict=False)
         ]
@@ -187,11 +187,11 @@ class Coefficients:
 
 
 def _linear_design(
-    rows: Rows, variables: list[TensorVariable], shapes: list[tuple]
+    model: pm.Model, rows: Rows, variables: list[TensorVariable], shapes: list[tuple]
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """Found by setting each entry to 1 in turn, and confirmed at arbitrary values of all."""
     sizes, shape = [int(np.prod(x)) for x in shapes], tuple(evaluate(rows.term.shape))
-    function = sketch(variables, rows.mean)
+    function = sketch(model, variables, rows.mean)
 
     def mean(flat: np.ndarray) -> np.ndarray:
         parts = (
@@ -239,7 +239,10 @@ class NoisyRows:
             or len(shape) != 2
         ):
             return None
-        observed, function = evaluate(model.rvs_to_values[below[0]]), sketch([rows.term], mean)
+        observed, function = (
+            evaluate(model.rvs_to_values[below[0]]),
+            sketch(model, [rows.term], mean),
+        )
         numbers, trial = (
             np.arange(np.prod(shape), dtype=float),
             np.random.default_rng(0).normal(size=shape),

@@ -1,6 +1,7 @@
 """The step method of both selection priors."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from pytensor.tensor import TensorVariable
 
 from bayescorr.data.table import Table
 from bayescorr.distributions.assignment import assignment_of, role_of
-from bayescorr.samplers.base import AssignedStep, evaluate, parents
+from bayescorr.messages import listing
+from bayescorr.samplers.base import AssignedStep, dependants, evaluate, parents
 from bayescorr.samplers.selection.cholesky.jumps import CholeskyJumps
 from bayescorr.samplers.selection.cholesky.moves import CholeskyMoves
 from bayescorr.samplers.selection.conjugate import is_conjugate
@@ -104,11 +106,18 @@ class SelectionStep(AssignedStep):
                 if inner
                 else _own_update(model, prior, owned)
             )
+            _refuse_other_terms(model, prior, getattr(update, "drawn", ()))
             self.updates.append(update)
             self.waits[prior] = any(rv in model.free_RVs and rv not in owned for rv in near)
             handled |= {matrix, *prior.own, *inner, *getattr(update, "drawn", ())}
-        if extra := [rv.name for rv in owned if rv not in handled]:
-            raise self.refuse(f"it has no move for {extra[0]!r}")
+        for extra in (rv for rv in owned if rv not in handled):
+            if role_of(extra) == "lags":
+                raise ValueError(
+                    f"The lags {extra.name!r} can be drawn only if the rows' mean is linear in "
+                    "them, and its other coefficients have fixed normal or flat priors and serve "
+                    "nothing else."
+                )
+            raise self.refuse(f"it has no move for {extra.name!r}")
         stats = self._stats(None)
         shapes: dict[str, Any] = {k: (np.asarray(x).dtype, []) for k, x in stats.items()}
         self.stats_dtypes_shapes = shapes
@@ -212,6 +221,25 @@ class SelectionStep(AssignedStep):
         return TableUpdate(CholeskyMoves(prior, keys.get("scales")), table, keys)
 
 
+def _refuse_other_terms(
+    model: pm.Model, prior: PriorInModel, drawn: Iterable[TensorVariable]
+) -> None:
+    """Loadings and ranked rows are drawn given the rows' own terms, and would ignore any others."""
+    for rv in (x for x in drawn if role_of(x) in ("loadings", "ranked")):
+        expected = prior.terms if role_of(rv) == "loadings" else []
+        others = [
+            x.name
+            for x in dependants(model, [rv])
+            if x not in expected and role_of(x) != "constraint"
+        ]
+        if others:
+            raise ValueError(
+                f"The step that draws {rv.name!r} would ignore {listing(others)}. Drop that, or "
+                "make it one more column of the table. Terms may depend on the rows' mean or on "
+                "W."
+            )
+
+
 def _own_update(model: pm.Model, prior: PriorInModel, owned: list[TensorVariable]) -> Update:
     found = [normal_rows(model, x, prior.matrix) for x in prior.terms if role_of(x) != "loadings"]
     rows, hidden = [x for x in found if x], {x for x in prior.terms if role_of(x) == "loadings"}
@@ -223,7 +251,8 @@ def _own_update(model: pm.Model, prior: PriorInModel, owned: list[TensorVariable
     if prior.size > MAX_GENERAL_VARIABLES:
         raise ValueError(
             f"This model of your own takes up to {MAX_GENERAL_VARIABLES} variables, not "
-            f"{prior.size:,}. SparsePrecision as the tau of pm.MvNormal takes thousands."
+            f"{prior.size:,}. SparsePrecision as the tau of pm.MvNormal takes thousands if no "
+            "cell is missing, and fit_selection takes missing cells too."
         )
     return PrecisionJumps(prior, model) if prior.symmetric else CholeskyJumps(prior, model, sums)
 
