@@ -7,6 +7,7 @@ import pytest
 from helpers import chain, checked, edge_set, hierarchy, noise, selection
 from hypothesis import given
 from hypothesis import strategies as st
+from second_studies import two_cohorts
 from test_designs import BOTH, FIRST, planted
 
 import bayescorr as bc
@@ -253,6 +254,13 @@ def test_a_lost_module_is_not_preserved_even_under_a_common_factor():
     ]
     assert bc.plots.preservation(fit, hierarchy(second), SETS).has_data()
     plt.close("all")
+
+
+def test_large_lost_modules_are_not_preserved_beside_kept_ones():
+    (first, second), labels = two_cohorts(50, [100, 100, 60, 60])
+    sets = {k: np.flatnonzero(labels == k) for k in range(1, 5)}
+    found = bc.preservation(hierarchy(first), second, sets)
+    assert found["preserved"].tolist() == [True, False, True, False]
 
 
 @pytest.mark.filterwarnings("ignore:The pilot or the study")

@@ -50,8 +50,8 @@ def preservation(
         By module: its ``size`` in both studies; its ``density``, the mean correlation of its
         members with the signs that they have in the first, there and in the ``other``; that of
         random sets by ``chance``; the ``agreement`` of the members' correlations with their module
-        in the two studies; the ``z``, ``p_value`` and ``q_value`` of the density beyond what all
-        other variables share; and ``preserved``.
+        in the two studies; the ``z``, ``p_value`` and ``q_value`` of the density, as it is or
+        beyond what all other variables share, whichever is weaker; and ``preserved``.
 
     Examples
     --------
@@ -88,10 +88,10 @@ def preservation(
         own_adjusted = _density(signs @ beyond[members], size)
         central = [x @ x.sum(axis=0) for x in own]
         agreement = np.corrcoef(central)[0, 1] if size > 2 and min(map(np.ptp, central)) else np.nan
-        z, p_value = (
-            (own_adjusted - adjusted.mean()) / adjusted.std(),
-            (1 + (adjusted >= own_adjusted).sum()) / (1 + shuffles),
-        )
+        # A common factor can mislead either comparison, so a module must pass both.
+        tests = (again, chance), (own_adjusted, adjusted)
+        z = min((x - null.mean()) / null.std() for x, null in tests)
+        p_value = max((1 + (null >= x).sum()) / (1 + shuffles) for x, null in tests)
         found[label] = [size, density, again, chance.mean(), agreement, z, p_value]
     table = pd.DataFrame.from_dict(found, orient="index", columns=COLUMNS).rename_axis("module")
     table["q_value"] = stats.false_discovery_control(table["p_value"].to_numpy(float))
