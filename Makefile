@@ -10,7 +10,12 @@ setup: | $(UV)
 demo: setup
 	$(BIN)/bayescorr demo
 
+# The two samplers compile side by side first, or each of the tests' processes would compile both.
+FIT = $(BIN)/python -W ignore -c "import bayescorr as bc; bc.fit_selection(bc.simulate('ar1', 60, 6, 0)[0], \
+	zeros='$(1)', marginals='copula', draws=20, cores=1, progressbar=False)"
+
 test: setup
+	$(call FIT,W) & $(call FIT,L); wait
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 test-oldest: | $(UV)

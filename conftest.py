@@ -6,6 +6,8 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import pytest
 
+from bayescorr.fitting import sampling, settling
+
 
 @pytest.fixture(autouse=True)
 def _scratch_folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[None]:
@@ -13,3 +15,13 @@ def _scratch_folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator
     plt.switch_backend("agg")
     yield
     plt.close("all")
+
+
+@pytest.fixture(autouse=True)
+def _short_examples(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> None:
+    """The examples show how to call a fit, so two chains of a set length will do for them."""
+    if isinstance(request.node, pytest.DoctestItem) or request.path.name == "test_docs.py":
+        monkeypatch.setattr(settling, "AIMS", ())
+        monkeypatch.setattr(
+            sampling.Sampling, "__post_init__", lambda x: vars(x).update(chains=min(x.chains, 2))
+        )

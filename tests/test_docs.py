@@ -28,7 +28,7 @@ def shorten(self):
     vars(self).update(draws=min(self.draws, 60), tune=min(self.tune or 40, 40), chains=2)
 
 def sample_briefly(draws=None, sample=pymc.sample, **keywords):
-    return sample(draws or 60, **{"tune": 60, "chains": 2, "cores": 1} | keywords)
+    return sample(60, **keywords | {"tune": 60, "chains": 2, "cores": 1})
 
 sampling.Sampling.__post_init__, settling.AIMS, pymc.sample = shorten, (), sample_briefly
 """

@@ -98,7 +98,7 @@ def test_a_fixed_graph_under_a_factor_matches_nuts():
     nuts = sample(by_nuts, 1000, tune=500, initvals={"loadings": np.ones(4)}, target_accept=0.9)
     precision = np.linalg.inv(nuts.posterior["covariance"].values)
     named = [(f"v{a}", f"v{b}", 1.0 * (a + b in (1, 5))) for a in range(4) for b in range(a + 1, 4)]
-    fit = selection(rows, marginals="normal", factors=1, prior_edges=named, draws=1500)
+    fit = selection(rows, marginals="normal", factors=1, prior_edges=named, draws=5000)
     found, upper = bc.pair_draws(fit, bc.pairs(fit)).posterior, np.triu_indices(4, 1)
     assert_same_mean(found["correlation"], models.correlation(precision)[..., *upper])
     assert_same_mean(found["partial"], models.partial_correlation(precision)[..., *upper])

@@ -44,8 +44,8 @@ def pair_draws(
     --------
     >>> import bayescorr as bc
     >>> fit = bc.fit_hierarchy(bc.simulate("ar1", 60, 5, 0)[0])
-    >>> bc.pair_draws(fit, [("x1", "x2")]).posterior["correlation"].shape
-    (4, 500, 1)
+    >>> bc.pair_draws(fit, [("x1", "x2")]).posterior["correlation"].dims
+    ('chain', 'draw', 'pair')
     """
     fit = as_fit(fit, var_name)
     posterior = posterior_of(fit)
