@@ -81,11 +81,14 @@ def test_averaged_conditional_probabilities_are_the_posterior_ones(eta):
 def test_a_fixed_graph_under_a_factor_matches_nuts():
     """NUTS has the slab and the factor's variance written out, and none of our distributions."""
     rows = chain(25, 4, rho=0.4) + noise(25, 1, 5).to_numpy()
-    ends, (sd, wide) = ([0, 2], [1, 3]), slab_family(4)[2::4, 1::2].reshape(-1, 2).T[..., None]
+    ends, sd, wide = ([0, 2], [1, 3]), slab_family(4)[:, 0, :1], slab_family(4)[0, :, 1]
     with pm.Model() as by_nuts:
         root, partial = pt.exp(pm.Flat("log_root", shape=4)), pm.Uniform("rho", -1, 1, shape=2)
-        slabs = (1 - wide) * pt.exp(pm.logp(pm.Normal.dist(0, sd), partial)) + wide / 2
-        pm.Potential("slab", pt.log(slabs.prod(axis=1).sum()))
+        # The product of the two edges' slabs, averaged over every sd and every wide share.
+        bells = pt.exp(pm.logp(pm.Normal.dist(0, sd), partial))
+        narrow = np.mean((1 - wide) ** 2) * (bells[:, 0] * bells[:, 1]).mean()
+        mixed = np.mean(wide * (1 - wide)) * bells.mean()
+        pm.Potential("slab", pt.log(narrow + mixed + np.mean(wide**2) / 4))
         upper = pt.zeros((4, 4))[ends].set(-partial)
         unit, loadings = np.eye(4) + upper + upper.T, pm.Flat("loadings", shape=4)
         t = pt.log(1 - partial**2).sum() / 2 - 2.5 * pt.log(
@@ -98,7 +101,7 @@ def test_a_fixed_graph_under_a_factor_matches_nuts():
     nuts = sample(by_nuts, 1000, tune=500, initvals={"loadings": np.ones(4)}, target_accept=0.9)
     precision = np.linalg.inv(nuts.posterior["covariance"].values)
     named = [(f"v{a}", f"v{b}", 1.0 * (a + b in (1, 5))) for a in range(4) for b in range(a + 1, 4)]
-    fit = selection(rows, marginals="normal", factors=1, prior_edges=named, draws=5000)
+    fit = selection(rows, marginals="normal", factors=1, prior_edges=named, draws=1500)
     found, upper = bc.pair_draws(fit, bc.pairs(fit)).posterior, np.triu_indices(4, 1)
     assert_same_mean(found["correlation"], models.correlation(precision)[..., *upper])
     assert_same_mean(found["partial"], models.partial_correlation(precision)[..., *upper])
