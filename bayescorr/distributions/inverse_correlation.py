@@ -163,7 +163,7 @@ class SparseInverseCorrelation(Continuous):
         real = places < counts[:, None]
         blocks = matrix[rows[:, :, None], rows[:, None, :]]
         blocks = pt.switch(real[:, :, None] & real[:, None, :], blocks, pt.eye(rows.shape[1]))
-        half_log_det = pt.log(pt.diagonal(pt.linalg.cholesky(blocks), axis1=1, axis2=2)).sum()
+        half_log_det = pt.linalg.slogdet(blocks)[1].sum() / 2
         log_volume = counts / 2 * np.log(np.pi) + pt.gammaln(eta) - pt.gammaln(counts / 2 + eta)
         values = half_log_det - ((counts + 2 * eta) * pt.log(pt.diag(value)) + log_volume).sum()
 
