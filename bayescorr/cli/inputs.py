@@ -217,8 +217,7 @@ class _Columns:
 def _table(options: argparse.Namespace, codes: list | None) -> tuple[Any, pd.DataFrame]:
     """The data, and what the file itself says of its samples. Raw counts stay sparse."""
     if options.file.suffix == ".h5ad" and options.samples is None:
-        cells = read_anndata(options.file)
-        cells.var_names = distinct_names(cells.var_names)
+        cells = _cells(options.file)
         return cells if options.marginals == "counts" else as_frame(cells, options.layer), cells.obs
     if options.layer is not None:
         raise ValueError("--layer is for a whole h5ad file.")
@@ -231,6 +230,13 @@ def _table(options: argparse.Namespace, codes: list | None) -> tuple[Any, pd.Dat
     return table, sample_annotations(table)
 
 
+def _cells(path: Path) -> Any:
+    """An h5ad file whose variables have distinct names."""
+    cells = read_anndata(path)
+    cells.var_names = distinct_names(cells.var_names)
+    return cells
+
+
 def _second_study(
     options: argparse.Namespace,
     how: dict[str, Any],
@@ -241,8 +247,7 @@ def _second_study(
 ) -> pd.DataFrame:
     """Its variables, prepared as the first study's were, and beside them its own covariates."""
     if options.replicate.suffix == ".h5ad":
-        cells = read_anndata(options.replicate)
-        cells.var_names = distinct_names(cells.var_names)
+        cells = _cells(options.replicate)
         table, obs = as_frame(cells, options.layer), cells.obs
     else:
         table = _further_table(options.replicate, options, how)

@@ -46,10 +46,8 @@ def check_table(
         return _table_of_matrix(frame, design, min_variables)
     second, grouped, marginals = pd.Index([]), design.groups is not None, str(design.marginals)
     if design.against is not None:
-        block, min_variables = (
-            second_block(design.against, frame, annotations, design.missing_codes),
-            2,
-        )
+        block = second_block(design.against, frame, annotations, design.missing_codes)
+        min_variables = 2
         frame, second = pd.concat([frame, block], axis=1), block.columns
     frame, samples = split_off(frame, annotations, design)
     if not (grouped or design.independent):

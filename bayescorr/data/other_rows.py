@@ -24,7 +24,7 @@ def coded_rows(table: Table, data: Any, covariates: Any = None) -> tuple[np.ndar
     if not frame.columns.isin(table.variables).any():
         positions(frame.columns, table.variables)  # Names the first that is unknown.
     values = table.coding.values(frame, table.variables)
-    design = table.coding.design(_covariates(table, data, covariates))
+    design = table.coding.design(_covariates(table, data, frame, covariates))
     if design.shape[1] != len(table.terms):
         if covariates is not None:
             raise ValueError(
@@ -46,7 +46,7 @@ def second_study(table: Table, data: Any, covariates: Any = None) -> Table:
             "Fit the second study with its own groups=, time= or weights=, and pass that fit."
         )
     frame, names = table.coding.frame(data), table.covariates
-    held = without_codes(_covariates(table, data, covariates), table.coding.missing).dropna(
+    held = without_codes(_covariates(table, data, frame, covariates), table.coding.missing).dropna(
         axis=1, how="all"
     )
     if len(absent := names.difference(held.columns)):
@@ -75,9 +75,9 @@ def second_study(table: Table, data: Any, covariates: Any = None) -> Table:
     return replace(other, marginals="copula") if ranks else other
 
 
-def _covariates(table: Table, data: Any, given: Any) -> pd.DataFrame:
+def _covariates(table: Table, data: Any, frame: pd.DataFrame, given: Any) -> pd.DataFrame:
     """Those that are given apart, and then those among the rows' own columns."""
-    frame, names = table.coding.frame(data), list(table.covariates)
+    names = list(table.covariates)
     apart = aligned({} if given is None else given, frame.index)
     if len(unknown := apart.columns.difference(names)):
         if apart.shape[1] != len(names) or not unknown.str.startswith("covariate ").all():

@@ -34,10 +34,10 @@ class FittedMargins:
     @classmethod
     def of(cls, table: Table, correlation: np.ndarray) -> Self:
         """Given the correlations, which stay as they are."""
-        kinds = [CauseMargin if x else Margin for x in table.is_cause] * (
-            table.marginals == "copula"
-        )
-        ranks = [kind.of(x) for kind, x in zip(kinds, table.values.T, strict=False)]
+        ranks: list[Margin] = []
+        if table.marginals == "copula":
+            marked = zip(table.is_cause, table.values.T, strict=True)
+            ranks = [(CauseMargin if is_cause else Margin).of(x) for is_cause, x in marked]
         values, blur = on_normal_scale(ranks, table.values)
         slopes, missing = coefficients(values, table.design), np.isnan(values)
         dof = np.maximum((~missing).sum(axis=0) - len(table.terms), 1)
