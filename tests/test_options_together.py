@@ -198,3 +198,11 @@ def test_a_second_block_is_read_normalised_and_labelled_like_the_first():
     expected = bc.normalize_counts(raw_counts(2, "f"))
     np.testing.assert_allclose(found.by_sample["against"][expected.columns], expected)
     assert found.labels["fv0"] == "Yeast"
+
+
+def test_a_second_study_with_repeated_labels_keeps_its_rows():
+    table = chain(30, 3).assign(age=np.linspace(20, 70, 30)).rename_axis("sample")
+    table.to_csv("a.csv")
+    table.rename({"s1": "s0"}).to_csv("b.csv")
+    found = inputs("hierarchy a.csv --covariate-columns age --replicate b.csv").second_study
+    np.testing.assert_allclose(found, table)

@@ -261,7 +261,7 @@ def _second_study(
     held = _Columns(table, obs, sheets, []).named(list(covariates))
     held = held.astype(dict.fromkeys(covariates.select_dtypes("category"), "category"))
     values = _normalized(table.drop(columns=[*dropped, *held], errors="ignore"), options, libraries)
-    return values.join(held) if held.shape[1] else values
+    return values.assign(**{str(k): x.array for k, x in aligned(held, values.index).items()})
 
 
 def _prior_edges(path: Path) -> pd.DataFrame:

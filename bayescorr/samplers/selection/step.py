@@ -235,8 +235,7 @@ def _refuse_other_terms(
         if others:
             raise ValueError(
                 f"The step that draws {rv.name!r} would ignore {listing(others)}. Drop that, or "
-                "make it one more column of the table. Terms may depend on the rows' mean or on "
-                "W."
+                "make it one more column of the table."
             )
 
 
