@@ -16,6 +16,8 @@ import bayescorr as bc
 from bayescorr import models
 from bayescorr.samplers import SelectionStep
 from bayescorr.samplers.base import INTERPRETED, evaluate, parameters
+from bayescorr.samplers.selection.coefficients import Coefficients
+from bayescorr.samplers.selection.rows import normal_rows
 
 ROWS, UPPER = chain(14, 3, rho=0.6).values, np.triu_indices(3, 1)
 X = noise(14, 3, seed=1).values
@@ -177,3 +179,28 @@ def test_labelled_inputs_are_read_by_their_labels():
     point = {"alpha": 0.1, "beta_log__": -1.0, "standardised_slopes": [1.0], "noise": np.ones(6)}
     first, second = (x.compile_logp(mode=INTERPRETED)(point) for x in models)
     assert first == second
+
+
+def test_a_multivariate_regression_has_its_closed_form_in_any_units():
+    units, sd = np.array([1e-6, 1, 1e6]), np.array([[0.1], [3.0], [1.0]])
+    precision = (np.eye(3) - 0.45 * (np.eye(3, k=1) + np.eye(3, k=-1))) / np.outer(units, units)
+    with pm.Model() as model:
+        matrix = models.SparsePrecision("W", 3)
+        term = pm.MvNormal("y", X @ pm.Normal("b", 0, sd, shape=(3, 3)), tau=matrix, observed=ROWS)
+    coefficients = Coefficients.of(model, normal_rows(model, term, matrix))
+    assert coefficients.by_predictor is not None
+    rng, start, rows = np.random.default_rng(0), {"b": np.zeros((3, 3))}, ROWS * units
+    draws = [coefficients.draw(rng, start, rows, np.ones(()), precision)[0] for _ in range(4000)]
+    root = np.linalg.cholesky(np.kron(X.T @ X, precision) + np.diag(np.repeat(sd**-2.0, 3)))
+    shift = np.linalg.solve(root, (X.T @ rows @ precision).ravel())
+    white = np.array([x["b"].ravel() for x in draws]) @ root - shift
+    np.testing.assert_allclose(white.mean(axis=0), 0, atol=4 / 4000**0.5)
+    np.testing.assert_allclose(np.cov(white.T), np.eye(9), atol=4 * (2 / 4000) ** 0.5)
+
+
+def test_a_precision_in_the_place_of_a_factor_keeps_the_models_own_density():
+    with pm.Model() as model:
+        matrix = models.SparsePrecision("W", 3)
+        assert (
+            normal_rows(model, models.CorrelatedNormal("y", matrix, observed=ROWS), matrix) is None
+        )

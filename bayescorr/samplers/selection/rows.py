@@ -17,6 +17,7 @@ from pytensor.tensor.random.op import RNGConsumerOp
 
 from bayescorr.distributions.assignment import assignment_of
 from bayescorr.distributions.correlated_normal import CorrelatedNormalRV
+from bayescorr.distributions.sparse_precision import SparsePrecisionRV
 from bayescorr.samplers.base import evaluate, parameters, parents, reader, unexpanded
 from bayescorr.samplers.selection.moves import Sums
 
@@ -44,10 +45,11 @@ def normal_rows(model: pm.Model, term: TensorVariable, matrix: TensorVariable) -
     op, infinite = term.owner.op, pt.constant(np.inf)
     if term not in model.basic_RVs:
         return None
-    if isinstance(op, CorrelatedNormalRV) and parameters(term)[0] is matrix:
+    is_precision = isinstance(matrix.owner.op, SparsePrecisionRV)
+    if isinstance(op, CorrelatedNormalRV) and parameters(term)[0] is matrix and not is_precision:
         _, mean, sd = parameters(term)
         rows = Rows(term, mean, 1 / sd, infinite)
-    elif isinstance(op, MvNormalRV | MvStudentTRV):
+    elif isinstance(op, MvNormalRV | MvStudentTRV) and is_precision:
         *nu, mean, covariance = parameters(term)
         hidden = assignment_of(unexpanded(covariance))
         scale = pt.constant(1.0) if hidden.get("matrix") is matrix else _scale(covariance, matrix)

@@ -10,9 +10,10 @@ from pytensor.tensor import TensorVariable
 
 from bayescorr.distributions.assignment import assignment_of
 from bayescorr.samplers.base import parents, reader
-from bayescorr.samplers.selection.conjugate import Coefficients, NoisyRows
+from bayescorr.samplers.selection.coefficients import Coefficients
 from bayescorr.samplers.selection.latent import LatentTable
 from bayescorr.samplers.selection.moves import Sums
+from bayescorr.samplers.selection.noisy_rows import NoisyRows
 from bayescorr.samplers.selection.precision.factors import HiddenFactorMoves
 from bayescorr.samplers.selection.precision.moves import PrecisionMoves
 from bayescorr.samplers.selection.prior import PriorInModel
