@@ -17,6 +17,8 @@ from bayescorr import models
 from bayescorr.samplers import SelectionStep
 from bayescorr.samplers.base import INTERPRETED, evaluate, parameters
 from bayescorr.samplers.selection.coefficients import Coefficients
+from bayescorr.samplers.selection.conjugate import conjugate_variables
+from bayescorr.samplers.selection.kernels.log_rates import log_rate_sweep
 from bayescorr.samplers.selection.rows import normal_rows
 
 ROWS, UPPER = chain(14, 3, rho=0.6).values, np.triu_indices(3, 1)
@@ -42,7 +44,17 @@ def random_effects():
     pm.Normal("y", effects[np.arange(14) % 5], 0.8, observed=ROWS)
 
 
-@pytest.mark.parametrize("build", [regression, heavy_tails_with_scales, random_effects])
+def counts_with_exposures():
+    s = np.array([0.5, 1, 2])
+    matrix = models.SparsePrecision("W", 3, scale_spread=0.3) / np.outer(s, s)
+    logs = pm.MvNormal("slope", pm.Normal("level", 0, 1, shape=3), tau=matrix, shape=(5, 3))
+    counts = np.floor(np.exp(1.5 * ROWS))
+    pm.Poisson("y", np.exp(X[:, :1]) * pt.exp(logs[np.arange(14) % 5]), observed=counts)
+
+
+@pytest.mark.parametrize(
+    "build", [regression, heavy_tails_with_scales, random_effects, counts_with_exposures]
+)
 def test_closed_forms_match_nuts(build):
     with pm.Model() as model:
         build()
@@ -204,3 +216,31 @@ def test_a_precision_in_the_place_of_a_factor_keeps_the_models_own_density():
         assert (
             normal_rows(model, models.CorrelatedNormal("y", matrix, observed=ROWS), matrix) is None
         )
+
+
+@pytest.mark.parametrize(("count", "sd"), [(0, 4.0), (1, 1.0), (0, 0.1), (5000, 1.0)])
+def test_log_rates_match_quadrature(count, sd):
+    precision, shape = np.array([[1, -0.7], [-0.7, 1]]), (20_000, 2)
+    rng, residuals = np.random.default_rng(0), np.zeros(shape)
+    scale, offset, counts = (
+        np.full(shape, 1 / sd),
+        np.full(shape, 3.0),
+        np.full(shape, [count, 2.0]),
+    )
+    for _ in range(30):
+        log_rate_sweep(rng, residuals, scale, offset, counts, precision)
+    grid = np.stack(np.meshgrid(*np.linspace(-12, 12, 2001) * np.ones((2, 1))), axis=-1)
+    logs = 3 + sd * grid
+    density = (counts[0] * logs - np.exp(logs) - grid @ precision * grid / 2).sum(axis=-1)
+    weights = np.exp(density - density.max())
+    for power in (1, 2):
+        exact, drawn = np.average(grid**power, (0, 1), weights), residuals**power
+        assert (abs(drawn.mean(axis=0) - exact) < 4 * drawn.std(axis=0) / len(drawn) ** 0.5).all()
+
+
+@pytest.mark.parametrize("rate", [pt.softplus, lambda x: pt.exp(2 * x), lambda x: pt.exp(x) + 1])
+def test_other_rates_are_left_to_nuts(rate):
+    with pm.Model() as model:
+        logs = pm.MvNormal("logs", 0, tau=models.SparsePrecision("W", 3), shape=(14, 3))
+        pm.Poisson("y", rate(logs), observed=np.ones((14, 3)))
+    assert not conjugate_variables(model)

@@ -1,4 +1,4 @@
-"""The variables of a user's model that are normal given its matrix, found by the form of its graph.
+"""The variables of a user's model that are easy to draw given its matrix, found by their graph.
 
 NUTS would spend most of its time on them, in inverting the same matrix at every leapfrog step.
 """
@@ -12,7 +12,7 @@ from bayescorr.distributions.assignment import MODELS_WITH_A_PRIOR, assignment_o
 from bayescorr.distributions.sparse_precision import SparsePrecisionRV
 from bayescorr.samplers.base import dependants
 from bayescorr.samplers.selection.coefficients import Coefficients
-from bayescorr.samplers.selection.noisy_rows import NoisyRows
+from bayescorr.samplers.selection.observed_rows import observed_rows
 from bayescorr.samplers.selection.rows import normal_rows
 
 _claims: WeakKeyDictionary[pm.Model, tuple[int, set[TensorVariable]]] = WeakKeyDictionary()
@@ -29,7 +29,7 @@ def is_conjugate(variable: TensorVariable) -> bool:
 
 
 def conjugate_variables(model: pm.Model) -> set[TensorVariable]:
-    """The coefficients and the latent rows that have a closed form, under any of the priors."""
+    """The coefficients and the latent rows that the step can draw, under any of the priors."""
     found: set[TensorVariable] = set()
     for matrix in (rv for rv in model.free_RVs if isinstance(rv.owner.op, SparsePrecisionRV)):
         terms = [x for x in dependants(model, [matrix]) if role_of(x) != "loadings"]
@@ -39,6 +39,6 @@ def conjugate_variables(model: pm.Model) -> set[TensorVariable]:
                 means = Coefficients.of(model, part)
                 found |= {
                     *(means.variables if means else ()),
-                    *[part.term] * bool(NoisyRows.of(model, part)),
+                    *[part.term] * bool(observed_rows(model, part)),
                 }
     return found

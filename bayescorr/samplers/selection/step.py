@@ -35,7 +35,8 @@ class SelectionStep(AssignedStep):
     r"""Reversible-jump moves for ``SparsePrecision`` and ``SparseInverseCorrelation``.
 
     In ``selection_model`` it draws every variable. In any other model it draws the matrix, and the
-    coefficients and latent rows that are normal given it. It leaves the rest to steps such as NUTS.
+    coefficients and latent rows that are normal given it or lie behind Poisson counts. It leaves
+    the rest to steps such as NUTS.
 
     Parameters
     ----------
@@ -83,7 +84,7 @@ class SelectionStep(AssignedStep):
 
     @classmethod
     def competence(cls, var: TensorVariable, has_grad: bool) -> Competence:  # type: ignore[override]
-        """Ideal also for the variables that are normal given a matrix."""
+        """Ideal also for the coefficients and the latent rows that it can draw given a matrix."""
         return Competence.IDEAL if is_conjugate(var) else super().competence(var, has_grad)
 
     def read_model(self, model: pm.Model, owned: list[TensorVariable]) -> None:

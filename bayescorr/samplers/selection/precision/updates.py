@@ -13,7 +13,7 @@ from bayescorr.samplers.base import parents, reader
 from bayescorr.samplers.selection.coefficients import Coefficients
 from bayescorr.samplers.selection.latent import LatentTable
 from bayescorr.samplers.selection.moves import Sums
-from bayescorr.samplers.selection.noisy_rows import NoisyRows
+from bayescorr.samplers.selection.observed_rows import CountedRows, NoisyRows, observed_rows
 from bayescorr.samplers.selection.precision.factors import HiddenFactorMoves
 from bayescorr.samplers.selection.precision.moves import PrecisionMoves
 from bayescorr.samplers.selection.prior import PriorInModel
@@ -46,7 +46,7 @@ class NormalRowsUpdate(Update):
         self.names, self.tally = self.moves.names, self.moves.tally
         self.drawn = set() if hidden is None else {hidden}
         self.means: dict[int, Coefficients] = {}
-        self.noisy: list[tuple[NoisyRows, Any]] = []
+        self.noisy: list[tuple[NoisyRows | CountedRows, Any]] = []
         self.ranked: list[tuple[str, LatentTable, Any]] = []
         for at, part in enumerate(rows):
             if set(parents(model, [part.mean])) <= set(owned) and (
@@ -58,7 +58,7 @@ class NormalRowsUpdate(Update):
                 key = model.rvs_to_values[part.term].name
                 self.ranked.append((key, LatentTable(given["ranks"]), reader(model, [part.mean])))
                 self.drawn.add(part.term)
-            elif part.term in owned and (noisy := NoisyRows.of(model, part)):
+            elif part.term in owned and (noisy := observed_rows(model, part)):
                 self.noisy.append((noisy, reader(model, noisy.needed)))
                 self.drawn.add(part.term)
 
