@@ -12,16 +12,22 @@ import xarray as xr
 
 import bayescorr as bc
 from bayescorr.cli.clashes import refuse_clashes
+from bayescorr.cli.columns import (
+    MOST_GROUPS,
+    Columns,
+    compared_groups,
+    design_columns,
+    paired_subjects,
+)
 from bayescorr.data.covariates import aligned
 from bayescorr.data.frames import as_frame, sample_annotations, without_codes
 from bayescorr.data.guards.sequencing import required_marginals
 from bayescorr.data.labels import as_labels, positions
-from bayescorr.messages import listing, unknown, warn
+from bayescorr.messages import listing, warn
 from bayescorr.reading.files import distinct_names, read_anndata
 from bayescorr.results.labelling import shown_names
 from bayescorr.results.network import checked_annotations
 
-MOST_GROUPS = 6
 PASSED_ON = (
     *("marginals", "n", "correlation", "level", "independent", "draws", "cores", "linear"),
     *("parent", "measure", "given", "zeros", "order", "scale", "causes", "factors", "eta"),
@@ -58,17 +64,12 @@ class Inputs:
             for x in ("sample_sheet", "covariates", "traits")
         }
         sheets = [sheet for sheet in files.values() if sheet is not None]
-        columns = _Columns(data, obs, sheets, numbers)
-        by_sample = {
-            name: columns.named([given[name]], labels=name == "groups")
-            for name in ("groups", "weights", "depth")
-            if given.get(name)
-        }
-        by_sample |= {"time": columns.named(options.time, labels=True)} if options.time else {}
-        compared = _compared(columns, *options.compare) if options.compare else {}
+        columns = Columns(data, obs, sheets, numbers)
+        by_sample = design_columns(options, columns)
+        compared = compared_groups(columns, *options.compare) if options.compare else {}
         compared_by = columns.named(options.compare[:1], partial=True) if options.compare else None
         columns.taken -= set((options.compare or [])[:1])  # It is still a trait, or a covariate.
-        subjects = _subjects(columns, options.paired, compared) if options.paired else None
+        subjects = paired_subjects(columns, options.paired, compared) if options.paired else None
         traits = columns.chosen(options.trait_columns, files["traits"], partial=True)
         covariates = columns.chosen(options.covariate_columns, files["covariates"])
         if traits is not None and covariates is not None:  # Nothing of those would be left.
@@ -89,16 +90,9 @@ class Inputs:
             if isinstance(data, pd.DataFrame)
             else data[:, ~dropped]
         )
-        keywords = {name: given[name] for name in PASSED_ON if name in given}
-        keywords |= {"random_seed": options.seed, "progressbar": not options.quiet}
-        if numbers or codes == []:
-            keywords["missing"] = numbers
-        if options.time == []:
-            keywords["time"] = True
-        if not isinstance(data, pd.DataFrame):
-            keywords["layer"] = options.layer
-        if given.get("prior_edges"):
-            keywords["prior_edges"] = _prior_edges(options.prior_edges)
+        keywords = _keywords(options, data) | (
+            {"missing": numbers} if numbers or codes == [] else {}
+        )
         starts = np.sort(positions(options.libraries or [], names))
         libraries = np.split(names.to_numpy(), starts) if options.libraries else None
         dropped_names = names[dropped]
@@ -111,12 +105,7 @@ class Inputs:
             second = _second_study(options, how, dropped_names, libraries, covariates, sheets)
         labels = None
         if notes is not None and options.label:
-            labels = shown_names(notes.iloc[:, positions(options.label, notes.columns)[0]], names)
-            notes = (
-                notes.drop(columns=options.label)
-                .assign(**{"name in the file": names})
-                .rename(labels)
-            )
+            labels, notes = _labelled(notes, options.label, names)
             second = None if second is None else second.rename(columns=labels)
         return cls(
             data,
@@ -177,41 +166,24 @@ class Inputs:
         return next((x for x in columns if 1 < x.nunique() <= MOST_GROUPS), None)
 
 
-class _Columns:
-    """Finds the columns that options name, and remembers which have been given a role."""
+def _keywords(options: argparse.Namespace, data: Any) -> dict[str, Any]:
+    """The fit's keywords that do not depend on which samples it has."""
+    given = vars(options)
+    keywords = {name: given[name] for name in PASSED_ON if name in given}
+    keywords |= {"random_seed": options.seed, "progressbar": not options.quiet}
+    if options.time == []:
+        keywords["time"] = True
+    if not isinstance(data, pd.DataFrame):
+        keywords["layer"] = options.layer
+    if given.get("prior_edges"):
+        keywords["prior_edges"] = _prior_edges(options.prior_edges)
+    return keywords
 
-    def __init__(
-        self, data: Any, obs: pd.DataFrame, sheets: list[pd.DataFrame], codes: list[float]
-    ) -> None:
-        is_frame = isinstance(data, pd.DataFrame)
-        self.samples = as_labels(data.index if is_frame else data.obs_names)
-        self.variables = as_labels(data.columns if is_frame else data.var_names)
-        self.sources = [*sheets, obs, *([data] if is_frame else [])]
-        self.data, self.codes, self.taken = data, codes, set[str]()
-        self.in_table: list[str] = []
 
-    def named(self, names: list[str], partial: bool = False, labels: bool = False) -> pd.DataFrame:
-        """The ``labels`` of subjects and times hold no missing codes."""
-        found = {}
-        for name in names:
-            source = next((table for table in self.sources if name in table), None)
-            if source is None:
-                raise ValueError(unknown(name, [x for table in self.sources for x in table]))
-            found[name] = source[name]
-            self.in_table += [name] * (source is self.data)
-        self.taken |= set(names)
-        return without_codes(aligned(found, self.samples, partial), [] if labels else self.codes)
-
-    def chosen(
-        self, names: list[str] | None, sheet: pd.DataFrame | None, partial: bool = False
-    ) -> pd.DataFrame | None:
-        """The named columns, or else those of a sheet that have no other role."""
-        if names is not None:
-            return self.named(names, partial)
-        if sheet is None:
-            return None
-        rest = sheet.drop(columns=list(self.taken), errors="ignore")
-        return without_codes(aligned(rest, self.samples, partial), self.codes)
+def _labelled(notes: pd.DataFrame, column: str, names: pd.Index) -> tuple[pd.Series, pd.DataFrame]:
+    """The name to show for each variable, and the other annotations by those names."""
+    labels = shown_names(notes.iloc[:, positions(column, notes.columns)[0]], names)
+    return labels, notes.drop(columns=column).assign(**{"name in the file": names}).rename(labels)
 
 
 def _table(options: argparse.Namespace, codes: list | None) -> tuple[Any, pd.DataFrame]:
@@ -258,7 +230,7 @@ def _second_study(
             f"The second study needs the covariates too: {listing(absent)}. Give them as columns "
             f"of {options.replicate.name}, or add its samples to the sample sheet."
         )
-    held = _Columns(table, obs, sheets, []).named(list(covariates))
+    held = Columns(table, obs, sheets, []).named(list(covariates))
     held = held.astype(dict.fromkeys(covariates.select_dtypes("category"), "category"))
     values = _normalized(table.drop(columns=[*dropped, *held], errors="ignore"), options, libraries)
     return values.assign(**{str(k): x.array for k, x in aligned(held, values.index).items()})
@@ -313,34 +285,6 @@ def _sheet(path: Path | None, encoding: str | None, codes: list | None) -> pd.Da
     if path is None:
         return None
     return bc.read_table(path, variables="columns", encoding=encoding, missing=codes)
-
-
-def _compared(columns: _Columns, name: str, *levels: str) -> dict[str, np.ndarray]:
-    column = columns.named([name], partial=True)[name].convert_dtypes().astype("string")
-    present = sorted(column.dropna().unique())
-    chosen = list(dict.fromkeys(levels)) or present
-    if not 2 <= len(chosen) <= MOST_GROUPS or not set(chosen) <= set(present):
-        raise ValueError(
-            f"--compare needs 2 to {MOST_GROUPS} levels of {name!r}, which has {listing(present)}. "
-            "Name them after the column."
-        )
-    return {f"{name} = {level}": column.isin([level]).to_numpy() for level in chosen}
-
-
-def _subjects(columns: _Columns, name: str, compared: dict[str, np.ndarray]) -> pd.Series:
-    """A sample that has no subject is paired with no other."""
-    subjects = (
-        columns.named([name], partial=True, labels=True)[name].convert_dtypes().astype("string")
-    )
-    subjects = subjects.fillna(
-        pd.Series([f"sample {k + 1}" for k in range(len(subjects))], subjects.index)
-    )
-    for group, rows in compared.items():
-        if len(repeated := subjects[rows][subjects[rows].duplicated()].unique()):
-            raise ValueError(
-                f"--paired needs one sample each, but {group} has several of {listing(repeated)}."
-            )
-    return subjects
 
 
 def _number_or_word(code: str) -> float | str:

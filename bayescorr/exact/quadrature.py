@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import integrate, optimize, special, stats
 
-from bayescorr.numerics.beta_grid import Groups
+from bayescorr.numerics.beta_grid import VarianceGroups
 
 POINTS = 20_001
 
@@ -16,7 +16,7 @@ class ExactHierarchy:
 
     Parameters
     ----------
-    groups : Groups
+    groups : VarianceGroups
         Sufficient statistics; :meth:`of` makes them from single estimates.
     beta_log_prior : callable, optional
         The log prior density of beta; flat by default, like that of alpha.
@@ -41,7 +41,9 @@ class ExactHierarchy:
     """
 
     def __init__(
-        self, groups: Groups, beta_log_prior: Callable[[np.ndarray], np.ndarray] = np.zeros_like
+        self,
+        groups: VarianceGroups,
+        beta_log_prior: Callable[[np.ndarray], np.ndarray] = np.zeros_like,
     ) -> None:
         self.groups, self.beta_log_prior = groups, beta_log_prior
         low, high = -25.0, 35.0
@@ -56,7 +58,7 @@ class ExactHierarchy:
     @classmethod
     def of(cls, z: Any, variance: Any, **keywords: Any) -> Self:
         """The posterior given estimates ``z`` and their sampling variances."""
-        return cls(Groups.of(np.asarray(z, float), np.asarray(variance, float)), **keywords)
+        return cls(VarianceGroups.of(np.asarray(z, float), np.asarray(variance, float)), **keywords)
 
     def beta_cdf(self, x: float) -> float:
         """P(beta <= x)."""

@@ -7,7 +7,8 @@ from bayescorr.distributions.lags import SparseLags
 from bayescorr.distributions.matrices import correlation, partial_correlation, precision
 from bayescorr.distributions.sparse_precision import SparsePrecision
 from bayescorr.models.differences import difference_model
-from bayescorr.models.hierarchy import hierarchy_model, normal_hierarchy
+from bayescorr.models.estimates import normal_hierarchy
+from bayescorr.models.hierarchy import hierarchy_model
 from bayescorr.models.parts import HiddenFactors, OrdinalCopula
 from bayescorr.models.selection import selection_model
 

@@ -4,19 +4,17 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
 from bayescorr.data.checking import check_table
-from bayescorr.data.covariates import aligned
 from bayescorr.data.design import Design, not_with_counts
 from bayescorr.data.factor_limits import most_sought, require_factors
 from bayescorr.data.guards.missingness import refuse_dependent_gaps
-from bayescorr.data.labels import as_labels, positions
+from bayescorr.data.labels import positions
 from bayescorr.data.table import Table
-from bayescorr.distributions.assignment import assign_step, register_prior
+from bayescorr.distributions.assignment import assign_step
 from bayescorr.distributions.pair_summaries import PairSummaries
 from bayescorr.distributions.records import record, record_table
 from bayescorr.keywords import (
@@ -32,8 +30,9 @@ from bayescorr.keywords import (
     ParentFamily,
     Prior,
 )
-from bayescorr.messages import listing, require_choice
-from bayescorr.numerics.beta_grid import Groups
+from bayescorr.messages import require_choice
+from bayescorr.models.estimates import effects_model, hyperparameters
+from bayescorr.numerics.beta_grid import VarianceGroups
 from bayescorr.pairwise.blocks import Workers
 from bayescorr.pairwise.factors import factors_beyond_noise, without_factors
 from bayescorr.pairwise.levels import refuse_tied_series, scores_of_table
@@ -203,124 +202,7 @@ def _explicit_model(summary: PairSummary, parent: str, alpha: Any, beta: Any) ->
     r, dof = summary.scores.pairs(source, target)
     used = (dof > 0) & (np.abs(r) < PERFECT)
     labels = summary.table.pair_labels(source[used], target[used])
-    return _effects_model(fisher_z(r[used]), 1 / dof[used], alpha, beta, labels)
-
-
-def normal_hierarchy(
-    z: ArrayLike,
-    variance: ArrayLike,
-    *,
-    alpha: Prior | None = None,
-    beta: Prior | None = None,
-    labels: Any = None,
-    covariates: BySample | None = None,
-) -> pm.Model:
-    r"""``z ~ Normal(Gamma, variance)`` and ``Gamma ~ Normal(alpha, beta^2)``, for any estimates.
-
-    Parameters
-    ----------
-    z, variance : array-like
-        The estimates and their known sampling variances.
-    alpha, beta : unnamed PyMC distributions, optional
-        Priors; flat by default. That of ``alpha`` must be normal.
-    labels : sequence of str, optional
-        Names along the dimension ``pair``. Tuples, or text such as ``"a ~ b"``, name the two
-        variables of each pair, so that the trace can be read as a network.
-    covariates : DataFrame, Series or array, optional
-        By estimate, for a meta-regression. Each effect's mean is then ``alpha``, at the covariates'
-        means and first levels, plus ``slopes`` with a flat prior, for each unit or level.
-
-    Returns
-    -------
-    pymc.Model
-        Its trace works wherever a fit does.
-
-    Notes
-    -----
-    Given :math:`\alpha` and :math:`\beta`, an effect is normal with the mean
-    :math:`(z / v + \alpha / \beta^2) / (1 / v + 1 / \beta^2)`, where v is the variance of its z.
-
-    References
-    ----------
-    Zhu, D. and Hero, A. O. (2007). Bayesian hierarchical model for large-scale covariance matrix
-    estimation.
-
-    Examples
-    --------
-    >>> import bayescorr as bc
-    >>> bc.models.normal_hierarchy([0.1, 0.5, 0.3, 0.2], 0.02).free_RVs
-    [alpha, beta, Gamma]
-    """
-    index = z.index if isinstance(z, pd.Series) else None
-    if index is not None:
-        variance, covariates = (_in_the_order_of(index, x) for x in (variance, covariates))
-    if labels is None:
-        labels = range(np.size(z)) if index is None else index
-    z, variance = np.broadcast_arrays(np.asarray(z, dtype=float), np.asarray(variance, dtype=float))
-    labels = [" ~ ".join(map(str, x)) if isinstance(x, tuple) else x for x in labels]
-    for at in np.flatnonzero(~(np.isfinite(z + variance) & (variance > 0)))[:1]:
-        raise ValueError(f"{labels[at]!r} needs a finite z and a positive variance.")
-    if covariates is None:
-        model = _effects_model(z, variance, alpha, beta, labels)
-    else:
-        rows = (
-            index
-            if index is not None and index.equals(getattr(covariates, "index", None))
-            else labels
-        )
-        model = _regression_model(
-            z, variance, alpha, beta, labels, aligned(covariates, as_labels(rows))
-        )
-    with model:
-        record(model["Gamma"], model="listed", variance=variance.tolist())
-    return model
-
-
-def _in_the_order_of(index: pd.Index, given: Any) -> Any:
-    """A Series or a frame that has these labels, in their order; anything else as it is."""
-    labelled = isinstance(given, pd.Series | pd.DataFrame) and given.index.is_unique
-    return given.loc[index] if labelled and index.isin(given.index).all() else given
-
-
-def _effects_model(z: Any, variance: Any, alpha: Any, beta: Any, labels: Any) -> pm.Model:
-    with pm.Model(coords={"pair": labels}) as model:
-        effects = pm.Normal("Gamma", *_hyperparameters(model, alpha, beta), dims="pair")
-        pm.Normal("z", effects, np.sqrt(variance), observed=z, dims="pair")
-    assign_step("beta_grid", effects)
-    return model
-
-
-def _regression_model(
-    z: Any, variance: Any, alpha: Any, beta: Any, labels: Any, covariates: pd.DataFrame
-) -> pm.Model:
-    """For NUTS, with the effects integrated out and then drawn from their normal conditional."""
-    numbers = covariates.select_dtypes("number")
-    design = pd.get_dummies(covariates.assign(**numbers - numbers.mean()), drop_first=True).astype(
-        float
-    )
-    whole = np.column_stack([np.ones(len(z)), design])
-    if (
-        covariates.isna().any(axis=None)
-        or not len(z) - 2 >= np.linalg.matrix_rank(whole) == whole.shape[1]
-    ):
-        raise ValueError(
-            f"The covariates {listing(covariates)} must be complete, unlike each other, and at "
-            "least three fewer than the estimates."
-        )
-    with pm.Model(coords={"pair": labels, "covariate": design.columns}) as model:
-        alpha = pm.Flat("alpha") if alpha is None else register_prior(model, alpha, "alpha")
-        beta = pm.HalfFlat("beta") if beta is None else register_prior(model, beta, "beta")
-        standardised = pm.Flat("standardised_slopes", dims="covariate")
-        slopes = pm.Deterministic(
-            "slopes", standardised / design.std().to_numpy(), dims="covariate"
-        )
-        mean = pm.Deterministic("mean", alpha + design.to_numpy() @ slopes, dims="pair")
-        pm.Normal("z", mean, pt.sqrt(variance + beta**2), observed=z, dims="pair")
-        kept, noise = beta**2 / (beta**2 + variance), pm.Normal("noise", dims="pair")
-        pm.Deterministic(
-            "Gamma", mean + kept * (z - mean) + pt.sqrt(kept * variance) * noise, dims="pair"
-        )
-    return model
+    return effects_model(fisher_z(r[used]), 1 / dof[used], alpha, beta, labels)
 
 
 def parent_model(
@@ -332,26 +214,19 @@ def parent_model(
     return _mixture_parent_model(summary)
 
 
-def normal_parent_model(groups: Groups, alpha: Any = None, beta: Any = None) -> pm.Model:
+def normal_parent_model(groups: VarianceGroups, alpha: Any = None, beta: Any = None) -> pm.Model:
     """The paper's model of pairs that are grouped by their N."""
     coords = {"N": 3 + 1 / groups.variance, "statistic": ["mean", "sum_of_squares"]}
     with pm.Model(coords=coords) as model:
         PairSummaries(
             "z_summary",
-            *_hyperparameters(model, alpha, beta),
+            *hyperparameters(model, alpha, beta),
             groups.pairs.astype(float),
             groups.variance,
             observed=np.column_stack([groups.mean, groups.squares]),
             dims=("N", "statistic"),
         )
     return model
-
-
-def _hyperparameters(model: pm.Model, alpha: Any, beta: Any) -> tuple[Any, Any]:
-    alpha = pm.Flat("alpha") if alpha is None else register_prior(model, alpha, "alpha")
-    beta = pm.HalfFlat("beta") if beta is None else register_prior(model, beta, "beta")
-    assign_step("beta_grid", alpha, beta)
-    return alpha, beta
 
 
 def _mixture_parent_model(summary: PairSummary) -> pm.Model:

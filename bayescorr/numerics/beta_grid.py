@@ -8,7 +8,7 @@ import numpy as np
 NEGLIGIBLE = 30.0
 
 
-class Groups(NamedTuple):
+class VarianceGroups(NamedTuple):
     """All that the hyperparameters learn from the pairs of each distinct sampling variance."""
 
     pairs: np.ndarray
@@ -33,7 +33,7 @@ class AlphaPrior(NamedTuple):
 
 
 def alpha_given_beta(
-    beta: np.ndarray, groups: Groups, prior: AlphaPrior
+    beta: np.ndarray, groups: VarianceGroups, prior: AlphaPrior
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mean (Eq. 5) and variance (Eq. 6) of alpha."""
     weight = groups.pairs / (groups.variance + beta[..., None] ** 2)
@@ -41,7 +41,7 @@ def alpha_given_beta(
     return variance * (weight @ groups.mean + prior.precision * prior.mean), variance
 
 
-def beta_log_likelihood(beta: np.ndarray, groups: Groups, prior: AlphaPrior) -> np.ndarray:
+def beta_log_likelihood(beta: np.ndarray, groups: VarianceGroups, prior: AlphaPrior) -> np.ndarray:
     """Eq. 4 without the prior of beta."""
     alpha, alpha_variance = alpha_given_beta(beta, groups, prior)
     total = groups.variance + beta[..., None] ** 2

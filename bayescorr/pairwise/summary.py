@@ -10,7 +10,7 @@ from bayescorr.data.checking import table_given
 from bayescorr.data.counts.table import CountTable
 from bayescorr.data.summaries import SummaryTable
 from bayescorr.data.table import Table
-from bayescorr.numerics.beta_grid import Groups
+from bayescorr.numerics.beta_grid import VarianceGroups
 from bayescorr.pairwise import blocks
 from bayescorr.pairwise.counts import CountScores
 from bayescorr.pairwise.levels import scores_of_table
@@ -45,7 +45,7 @@ class PairSummary:
         return self._checked(counts)
 
     @cached_property
-    def groups(self) -> Groups:
+    def groups(self) -> VarianceGroups:
         """The sufficient statistics of the paper's model."""
         moments = blocks.moments(replace(self.scores, fixed_dof=True), self.workers)
         used = (moments[0] > 0) & (self.scores.levels > 0)
@@ -54,7 +54,7 @@ class PairSummary:
         condition = "are not perfectly correlated" if measured else "vary beyond Poisson noise"
         _require_pairs(pairs.sum(), f" and {condition}")
         spread = np.maximum(squares - total**2 / pairs, 0)
-        return Groups(pairs, total / pairs, spread, 1 / self.scores.levels[used])
+        return VarianceGroups(pairs, total / pairs, spread, 1 / self.scores.levels[used])
 
     @cached_property
     def sharing(self) -> Sharing:

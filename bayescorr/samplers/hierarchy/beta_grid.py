@@ -13,8 +13,8 @@ from pytensor.tensor.random.basic import NormalRV
 from bayescorr.distributions.pair_summaries import PairSummariesRV
 from bayescorr.numerics.beta_grid import (
     AlphaPrior,
-    Groups,
     InverseCdf,
+    VarianceGroups,
     alpha_given_beta,
     beta_log_likelihood,
     effect_given_parent,
@@ -88,7 +88,7 @@ class BetaGridStep(AssignedStep):
             self.require_only(model, owned, [pair_level])
             pairs, variance = (self.constant(model, x) for x in parameters(pair_level)[2:])
             mean, squares = evaluate(model.rvs_to_values[pair_level]).T
-            self.groups = Groups(pairs, mean, squares, variance)
+            self.groups = VarianceGroups(pairs, mean, squares, variance)
         else:
             self._read_explicit_pairs(model, owned, pair_level)
         if extra := set(owned) - {alpha, beta, pair_level}:
@@ -136,7 +136,7 @@ class BetaGridStep(AssignedStep):
         if self.z.shape != tuple(evaluate(support_point(effects).shape)):
             raise self.refuse(f"each of {effects.name!r} must be observed exactly once")
         self.variance = self.constant(model, parameters(observed[0])[1]).astype(float) ** 2
-        self.groups = Groups.of(self.z, self.variance)
+        self.groups = VarianceGroups.of(self.z, self.variance)
         self.effects = Slot(model, effects)
 
     def _read_alpha_prior(self, model: pm.Model, alpha: TensorVariable) -> AlphaPrior:
