@@ -7,8 +7,8 @@ import numpy as np
 from bayescorr.numerics.compiled import inner_kernel
 
 SINGULAR = 1e-14
-# exp(x) below this is zero to double precision, beside 1.
-NEGLIGIBLE = -45.0
+# exp(x) below this counts as zero. It may be set against tiny prior odds, and so is near underflow.
+NEGLIGIBLE = -650.0
 
 
 @inner_kernel
@@ -94,7 +94,10 @@ def accepts(rng: np.random.Generator, log_ratio: float) -> bool:
 
 @inner_kernel
 def quick_exp(x: float) -> float:
-    """exp(x) for x <= 0 to ten digits, as exp(x / 1024)^1024, which vectorises."""
+    """exp(x) for x <= 0, as exp(x / 1024)^1024, which vectorises.
+
+    It has ten digits down to x = -45, and two at ``NEGLIGIBLE``.
+    """
     y = x / 1024
     y = 1 + y * (1 + y * (1 / 2 + y * (1 / 6 + y * (1 / 24 + y * (1 / 120 + y * (1 / 720))))))
     y = y if x > NEGLIGIBLE else 0.0

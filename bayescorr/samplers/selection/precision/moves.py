@@ -121,8 +121,10 @@ class PrecisionMoves(Moves):
 
     def link_probabilities(self) -> np.ndarray:
         """For each pair, its mean conditional probability of an edge since the first warm-up."""
-        sums, visits = self.state.link_sums, self.state.visits.astype(np.float32)
-        return squareform((sums + sums.T) / np.maximum(visits + visits[:, None], 1), checks=False)
+        sums, visits = self.state.link_sums, self.state.visits
+        means = np.add(sums, sums.T, dtype=np.float32)
+        means /= np.maximum(np.add.outer(visits, visits, dtype=np.float32), 1)
+        return squareform(means, checks=False)
 
     def log_density(self) -> float:
         odds = self.named_odds[self.prior.upper] if self.prior.by_pair else self.state.odds

@@ -184,7 +184,8 @@ def _add_link_probabilities(
             * state.conditional_sd[c]
         )
         variance, residual = pivot - fit.ridge[c], pivot * fit.solution[slot]
-        sums[c] += _link_probability(slab, odds, variance, residual, fit.narrow_ridge[c], t)
+        probability = _link_probability(slab, odds, variance, residual, fit.narrow_ridge[c], t)
+        sums[c] += 1.0 if np.isinf(odds) else probability
     state.visits[j] += 1
 
 

@@ -67,7 +67,7 @@ class State(NamedTuple):
             slab=np.array([0.0, 0.0, 1.0]),
             slab_place=np.zeros(2, np.int64),
             typical_sd=np.diag(precision) ** -0.5,
-            link_sums=np.zeros(precision.shape, np.float32),
+            link_sums=np.zeros(precision.shape),
             visits=np.zeros(len(precision), np.int64),
         )
 
