@@ -41,9 +41,8 @@ class NoisyRows:
             np.bincount(self.cell, x.ravel(), n * p).reshape(shape)
             for x in (weights, weights * self.observed)
         )
-        terms = np.concatenate([np.eye(p)[:, None] * np.eye(p), precision[None]])
-        shares = np.column_stack([counts / scale**2, np.ones(n)])
-        drawn = draw_subjects(rng, (sums - counts * mean) / scale, shares, terms, np.arange(n))
+        pulls, prior = (sums - counts * mean) / scale, np.array([precision])
+        drawn = draw_subjects(rng, pulls, np.ones((n, 1)), prior, counts / scale**2, np.arange(n))
         return point | {self.key: mean + drawn / scale}
 
 

@@ -65,7 +65,8 @@ class Means:
     ) -> None:
         """Draw every subject's effects, given the between-subject precision."""
         precisions = np.array([*terms[1], between])
-        self.effects = draw_subjects(rng, terms[0], self.counts, precisions, self.order)
+        no_noise = np.zeros(terms[0].shape)
+        self.effects = draw_subjects(rng, terms[0], self.counts, precisions, no_noise, self.order)
 
     def draw_coefficients(
         self,

@@ -20,14 +20,21 @@ def draw_subjects(
     pulls: np.ndarray,
     counts: np.ndarray,
     precisions: np.ndarray,
+    diagonals: np.ndarray,
     order: np.ndarray,
 ) -> np.ndarray:
-    """Subject s has the precision ``counts[s] @ precisions``. ``order`` joins equal counts."""
+    """Subject s has the precision ``counts[s] @ precisions``, plus its row of ``diagonals``.
+
+    ``order`` joins the subjects whose precisions are equal.
+    """
     drawn, p = pulls.copy(), pulls.shape[1]
     root, flat = np.empty((p, p)), precisions.reshape(len(precisions), -1)
     for at, s in enumerate(order):
-        if at == 0 or (counts[s] != counts[order[at - 1]]).any():
+        last = order[at - 1]
+        if at == 0 or (counts[s] != counts[last]).any() or (diagonals[s] != diagonals[last]).any():
             root = (counts[s] @ flat).reshape(p, p)
+            for j in range(p):
+                root[j, j] += diagonals[s, j]
             cholesky_in_place(root, p)
         solve_lower(root, drawn[s], 0, p)
         for j in range(p):
