@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import chain, edge_set, noise, selection
+from helpers import assert_same_mean, chain, edge_set, noise, selection
 
 import bayescorr as bc
 from bayescorr.cli.arguments import parser
@@ -105,3 +105,40 @@ def test_the_rows_of_another_group_are_gaps_in_a_series():
     inputs = Inputs.of(parser().parse_args(line.split()))
     table = posterior_of(inputs.fit("hierarchy", arm == "a")).table
     assert np.diff(table.layout.occasion).max() > 1
+
+
+def test_a_tiny_prior_on_a_strong_pair_leaves_the_others_as_a_ban_does():
+    precision = np.eye(4)
+    precision[[0, 1, 0, 2, 1, 3], [1, 0, 2, 0, 3, 1]] = np.repeat([-0.6, -0.15, -0.15], 2)
+    data = noise(400, 4) @ np.linalg.cholesky(np.linalg.inv(precision)).T
+    fits = [selection(data, prior_edges=[("0", "1", x)], draws=600) for x in (0, 1e-60)]
+    assert_same_mean(*(bc.pair_draws(x, bc.pairs(x)[1:]).posterior["W"] != 0 for x in fits))
+    assert fits[1]["links"]["probability"][:, 0].max() < 1e-6
+
+
+def test_a_required_edge_far_out_in_its_slab_is_certain():
+    fit = selection(chain(20_000, 3, rho=0.9), prior_edges=[("v0", "v1", 1.0)], eta=2000, draws=50)
+    assert (fit["links"]["probability"][:, 0] == 1).all()
+
+
+@pytest.mark.parametrize("gaps", [0, 0.05])
+def test_a_change_from_baseline_is_collinear_with_its_measurement(gaps):
+    subject, data = np.repeat(np.arange(40), 8), chain(320, 4)
+    data["change"] = data["v1"] - data["v1"].groupby(subject).transform("first")
+    data = data.mask(np.random.default_rng(0).random(data.shape) < gaps)
+    with pytest.raises(ValueError, match="'v1', 'change' are exactly collinear within subjects"):
+        selection(data, groups=subject, level="within", marginals="normal")
+
+
+def test_age_and_visit_are_collinear_within_subjects():
+    subject, visit = np.divmod(np.arange(320), 8)
+    data = chain(320, 4).assign(visit=visit, age=visit + 50 + 9 * np.sin(subject))
+    with pytest.raises(ValueError, match="'visit', 'age' are exactly collinear within subjects"):
+        selection(data, groups=subject, level="within", marginals="normal")
+
+
+def test_weights_refuse_a_follow_up_question_beside_its_filter():
+    data = chain(300, 4).assign(smokes=np.tile([0, 1], 150))
+    data["v0"] = data["v0"].where(data["smokes"] == 1)
+    with pytest.raises(ValueError, match="in which both vary, unlike 'smokes', 'v0'"):
+        selection(data, weights=np.linspace(1, 2, 300))

@@ -37,9 +37,14 @@ def weighted_matrix(table: Table, weights: np.ndarray) -> SummaryTable:
         )
     sums, series = _sums_by_fold(table, weights)
     total = sums.sum(axis=0)
-    for a, b in np.argwhere((sums[:, 0] > 0).sum(axis=0) < MIN_SAMPLES)[:1]:
+    shared = (sums[:, 0] > 0).sum(axis=0) >= MIN_SAMPLES
+    shared[:p, :p] &= np.isfinite(_variances(total)[:p, :p])
+    for a, b in np.argwhere(~shared)[:1]:
         names = table.variables.append(table.terms[1:])[[a, b]].unique()
-        raise ValueError(f"With weights=, every pair must share samples, unlike {listing(names)}.")
+        raise ValueError(
+            "With weights=, every pair must share samples in which both vary, unlike "
+            f"{listing(names)}."
+        )
     matrix, *others = (_correlations(x, series, p) for x in (total, *(total - sums)))
     if not np.linalg.eigvalsh([matrix, *others]).min() > 0:
         raise ValueError(
@@ -121,13 +126,19 @@ def _sums(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     )
 
 
+def _variances(sums: np.ndarray) -> np.ndarray:
+    """Of each variable in the rows that it shares with each other; infinity in place of zero."""
+    mean, square = sums[1:3] / np.maximum(sums[0], 1e-300)
+    return np.where(square - mean**2 > 1e-12 * square, square - mean**2, np.inf)
+
+
 def _covariances(sums: np.ndarray) -> np.ndarray:
     return sums[3] / sums[0] - sums[1] * sums[1].T / sums[0] ** 2
 
 
 def _correlations(sums: np.ndarray, series: np.ndarray, p: int) -> np.ndarray:
     """Those of the first p latent variables, given the others."""
-    variances = np.maximum(sums[2] / sums[0] - (sums[1] / sums[0]) ** 2, 1e-300)
+    variances = _variances(sums)
     matrix = observed = _covariances(sums) / np.sqrt(variances * variances.T)
     if series[:, 1:].any():
         terms = np.pad(series.T[:, None] * series.T[..., None], ((1, 0), (0, 0), (0, 0)))

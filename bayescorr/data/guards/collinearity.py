@@ -4,8 +4,10 @@ from bisect import bisect
 from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
 
-from bayescorr.data.covariates import standardized
+from bayescorr.data.covariates import independent_columns, standardized
+from bayescorr.data.levels import LevelTable
 from bayescorr.data.table import Table, varying
 from bayescorr.messages import listing
 
@@ -16,6 +18,35 @@ FEWEST_SHARED = 10
 
 def refuse_collinear(table: Table) -> None:
     """Raise an error that names a dependent set of columns, if one is found."""
+    if len(names := _collinear(table)):
+        raise collinear_error(names)
+    within = isinstance(table, LevelTable) and table.marginals == "normal"
+    if within and len(names := _collinear(_changes(table))):
+        raise ValueError(
+            f"The variables {listing(names, most=15)} are exactly collinear within subjects, as a "
+            "measurement and its change from baseline are. Drop one of them."
+        )
+
+
+def _changes(table: LevelTable) -> Table:
+    """From each row to the same subject's next, which leaves out the subjects' effects.
+
+    Every second change is reversed, or the intercept would hide variables that follow the clock.
+    """
+    later = 1 + np.flatnonzero(np.diff(table.layout.subject) == 0)
+    signs = (-1) ** np.arange(len(later))[:, None]
+    values, design = (
+        signs * (x[later] - x[later - 1]) for x in (table.values, table.within_design)
+    )
+    design = np.column_stack([np.ones(len(later)), design])
+    design, kept = design[:, independent_columns(design)], table.varies_within
+    terms = table.terms[: design.shape[1]]
+    return Table(
+        values[:, kept], table.samples[later], table.variables[kept], design, terms, "normal"
+    )
+
+
+def _collinear(table: Table) -> pd.Index:
     found = _duplicates(table) if not table.complete else np.empty(0, int)
     filled = table.rows(~np.isnan(table.values).any(axis=1))
     if not len(found) and (
@@ -29,8 +60,7 @@ def refuse_collinear(table: Table) -> None:
         largest = dof // 6 if table.marginals == "copula" else max(dof // 2 - 1, 1)
         search = _dependent_set(values, min(max(largest, dof >= 9), LARGEST_SET), dof)
         found = columns[search]
-    if len(found):
-        raise collinear_error(table.variables[np.sort(found)])
+    return table.variables[np.sort(found)]
 
 
 def collinear_error(names: Iterable[str]) -> ValueError:
