@@ -6,6 +6,7 @@ import numpy as np
 import own_models
 import pandas as pd
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 import pytest
 import reference_precision
@@ -17,7 +18,7 @@ from bayescorr import models
 from bayescorr.samplers import SelectionStep
 from bayescorr.samplers.base import INTERPRETED, evaluate, parameters
 from bayescorr.samplers.selection.coefficients import Coefficients
-from bayescorr.samplers.selection.conjugate import conjugate_variables
+from bayescorr.samplers.selection.conjugate import conjugate_variables, is_conjugate
 from bayescorr.samplers.selection.kernels.log_rates import log_rate_sweep
 from bayescorr.samplers.selection.rows import normal_rows
 
@@ -238,9 +239,76 @@ def test_log_rates_match_quadrature(count, sd):
         assert (abs(drawn.mean(axis=0) - exact) < 4 * drawn.std(axis=0) / len(drawn) ** 0.5).all()
 
 
-@pytest.mark.parametrize("rate", [pt.softplus, lambda x: pt.exp(2 * x), lambda x: pt.exp(x) + 1])
+@pytest.mark.parametrize(
+    "rate", [pt.softplus, lambda x: pt.exp(2 * x), lambda x: pt.exp(pt.minimum(x, 500))]
+)
 def test_other_rates_are_left_to_nuts(rate):
     with pm.Model() as model:
         logs = pm.MvNormal("logs", 0, tau=models.SparsePrecision("W", 3), shape=(14, 3))
         pm.Poisson("y", rate(logs), observed=np.ones((14, 3)))
     assert not conjugate_variables(model)
+
+
+YEARS = np.arange(1990.0, 2004)[:, None]
+MEANS = {
+    "indexed": (True, lambda b: b[np.arange(14) % 2] + b[1] / 2),
+    "product": (True, lambda b: pm.Deterministic("mean", pm.math.dot(X[:, :2], b))),
+    "joined": (True, lambda b: pt.stack([b[0, k] - X[:, k] * b[1, k] for k in range(3)], axis=1)),
+    "chosen": (True, lambda b: pt.switch(YEARS > 2000, b[0], b[1]) * pt.ones_like(b[0])),
+    "summed": (True, lambda b: (X[:, :2, None] * b).sum(axis=1)),
+    "a change point": (False, lambda b: b[0] * pt.sigmoid(YEARS - b[1])),
+    "a far ceiling": (False, lambda b: pt.minimum(b[0] + X * b[1], 1e4)),
+    "a far step": (False, lambda b: b[0] + (b[1] > YEARS)),
+    "an interaction": (False, lambda b: X * b[0] * b[1]),
+    "collinear": (False, lambda b: 1e7 * YEARS * (b[0] + b[1])),
+}
+
+
+@pytest.mark.parametrize("name", MEANS)
+def test_only_linear_means_are_drawn_in_closed_form(name):
+    linear, mean = MEANS[name]
+    with pm.Model() as model:
+        b = pm.Normal("b", shape=(2, 3))
+        pm.MvNormal("y", mean(b), tau=models.SparsePrecision("W", 3), observed=ROWS)
+    assert (b in conjugate_variables(model)) == linear
+
+
+def test_latent_rows_move_while_their_matrix_waits():
+    with pm.Model() as model:
+        s = pm.HalfNormal("s", shape=3)
+        matrix = models.SparsePrecision("W", 3) / pt.outer(s, s)
+        logs = pm.MvNormal("logs", pm.Normal("level", 0, 5, shape=3), tau=matrix, shape=(14, 3))
+        pm.Poisson("y", pt.exp(logs), observed=np.rint(np.exp(5 + ROWS)))
+        step = SelectionStep([x for x in model.free_RVs if x is not s])
+    step.setup_chain(np.random.default_rng(0), 1000, 1)
+    start = point = model.initial_point()
+    for _ in range(5):
+        point = step.step(point)[0]
+    assert (point["W"] == start["W"]).all() and abs(point["logs"] - 5 - ROWS).max() < 1
+
+
+def test_changed_counts_are_judged_afresh():
+    with pm.Model() as model:
+        logs = pm.MvNormal("logs", 0, tau=models.SparsePrecision("W", 3), shape=(14, 3))
+        rates = pm.Data("exposure", np.ones(14))[:, None] * pt.exp(logs)
+        pm.Poisson("y", rates, observed=pm.Data("counts", np.zeros((14, 3), int)))
+        assert is_conjugate(logs)
+        pm.set_data({"exposure": np.arange(14.0)})
+        assert not is_conjugate(logs)
+        pm.set_data({"exposure": np.ones(14), "counts": -9 * np.eye(14, 3, dtype=int)})
+        with pytest.raises(ValueError, match="'y' must be from 0"):
+            sample(model, 5)
+
+
+def test_coefficients_of_one_mean_stay_together():
+    with pm.Model() as model:
+        regression()
+        with pytest.raises(ValueError, match=r"draws 'slope' only together.*pm.NUTS as well"):
+            SelectionStep([model[x] for x in ("W", "W_psi", "slope")])
+
+
+def test_single_precision_is_refused():
+    with pytensor.config.change_flags(floatX="float32"), pm.Model() as model:
+        regression()
+        with pytest.raises(ValueError, match="floatX to float64"):
+            sample(model, 5)

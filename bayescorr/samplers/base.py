@@ -49,7 +49,7 @@ class AssignedStep(BlockedStep):
 
     def _read_if_changed(self) -> None:
         """A step holds the model's data as constants, and ``pm.set_data`` may have changed them."""
-        data = [x.get_value() for x in self.model.data_vars if hasattr(x, "get_value")]
+        data = data_of(self.model)
         if self.data is None or not all(
             map(partial(np.array_equal, equal_nan=True), data, self.data)
         ):
@@ -94,6 +94,11 @@ class AssignedStep(BlockedStep):
         if random := parents(model, [tensor]):
             raise self.refuse(f"it takes {listing(rv.name for rv in random)} to be known")
         return known_value(model, tensor)
+
+
+def data_of(model: pm.Model) -> list[np.ndarray]:
+    """The values that ``pm.set_data`` can change."""
+    return [x.get_value() for x in model.data_vars if hasattr(x, "get_value")]
 
 
 def known_value(model: pm.Model, tensor: TensorVariable) -> np.ndarray:

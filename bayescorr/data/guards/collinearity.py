@@ -20,8 +20,9 @@ def refuse_collinear(table: Table) -> None:
     """Raise an error that names a dependent set of columns, if one is found."""
     if len(names := _collinear(table)):
         raise collinear_error(names)
-    within = isinstance(table, LevelTable) and table.marginals == "normal"
-    if within and len(names := _collinear(_changes(table))):
+    if not isinstance(table, LevelTable) or table.marginals != "normal":
+        return
+    if len(names := _collinear(_changes(table))):
         raise ValueError(
             f"The variables {listing(names, most=15)} are exactly collinear within subjects, as a "
             "measurement and its change from baseline are. Drop one of them."

@@ -14,6 +14,7 @@ from scipy import linalg
 
 from bayescorr.distributions.assignment import role_of
 from bayescorr.samplers.base import dependants, evaluate, known_value, parameters, parents, sketch
+from bayescorr.samplers.selection.arithmetic import is_arithmetic
 from bayescorr.samplers.selection.levels.series import draw_lags
 from bayescorr.samplers.selection.rows import Rows
 
@@ -50,6 +51,7 @@ class Coefficients:
             or not all(isinstance(x.owner.op, NormalRV | FlatRV) for x in plain)
             or any(model.rvs_to_transforms[x] for x in variables)
             or parents(model, [x for rv in variables for x in parameters(rv)])
+            or not is_arithmetic(model, rows.mean, variables)
         ):
             return None
         shapes = [tuple(evaluate(x.shape)) for x in variables]
@@ -63,6 +65,8 @@ class Coefficients:
             for rv, shape in zip(plain, shapes, strict=False)
         ]
         mean, sd = np.hstack([np.empty((2, 0)), *priors])
+        if _is_singular(found[0][:, : len(mean)], found[1][: len(mean)], sd):
+            return None
         units = evaluate(parameters(lags[0])[0]).T.copy() if lags else None
         if units is not None:
             past = found[0][:, len(mean) :].reshape(-1, *units.T.shape)
@@ -193,6 +197,15 @@ class Coefficients:
             np.zeros(effects.shape),
         )
         return effects.T.copy(), (rows - past @ effects.T) * by_column
+
+
+def _is_singular(design: np.ndarray, column: np.ndarray, sd: np.ndarray) -> bool:
+    """Whether a column's predictors are too collinear, given their priors, to solve for."""
+    for chosen in (column == j for j in np.unique(column)):
+        rows = np.vstack([design[:, chosen], np.diag(1 / sd[chosen])])
+        if np.linalg.cond(rows / np.maximum(np.linalg.norm(rows, axis=0), 1e-300)) > 1e6:
+            return True
+    return False
 
 
 def _factored(scale: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,7 @@ from pytensor.tensor import TensorVariable
 
 from bayescorr.distributions.assignment import MODELS_WITH_A_PRIOR, assignment_of, role_of
 from bayescorr.distributions.sparse_precision import SparsePrecisionRV
-from bayescorr.samplers.base import dependants
+from bayescorr.samplers.base import data_of, dependants
 from bayescorr.samplers.selection.coefficients import Coefficients
 from bayescorr.samplers.selection.observed_rows import observed_rows
 from bayescorr.samplers.selection.rows import normal_rows
@@ -22,8 +22,9 @@ def is_conjugate(variable: TensorVariable) -> bool:
     """Whether a bare ``pm.sample()`` should leave an ordinary variable to ``SelectionStep``."""
     for model in list(MODELS_WITH_A_PRIOR):
         if variable in model.free_RVs:
-            if _claims.get(model, (0,))[0] != len(model.named_vars):
-                _claims[model] = len(model.named_vars), conjugate_variables(model)
+            version = hash((len(model.named_vars), *(x.tobytes() for x in data_of(model))))
+            if _claims.get(model, (None,))[0] != version:
+                _claims[model] = version, conjugate_variables(model)
             return variable in _claims[model][1]
     return False
 

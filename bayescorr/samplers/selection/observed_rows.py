@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pymc as pm
 from pymc.blocking import PointType
+from pytensor.scalar import Exp
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.basic import NormalRV, PoissonRV
 
 from bayescorr.samplers.base import dependants, evaluate, parameters, parents, sketch
+from bayescorr.samplers.selection.arithmetic import is_arithmetic
 from bayescorr.samplers.selection.kernels.log_rates import log_rate_sweep
 from bayescorr.samplers.selection.levels.kernels.subjects import draw_subjects
 from bayescorr.samplers.selection.rows import Rows
@@ -84,6 +86,7 @@ def observed_rows(model: pm.Model, rows: Rows) -> NoisyRows | CountedRows | None
         or rows.term in parents(model, sd)
         or model.rvs_to_transforms[rows.term]
         or len(shape) != 2
+        or not is_arithmetic(model, mean, [rows.term], *() if sd else (Exp,))
     ):
         return None
     observed, function = evaluate(model.rvs_to_values[below[0]]), sketch(model, [rows.term], mean)
@@ -100,6 +103,11 @@ def observed_rows(model: pm.Model, rows: Rows) -> NoisyRows | CountedRows | None
         np.bincount(cell, x.ravel(), np.prod(shape)).reshape(shape)
         for x in (observed, np.exp(offset))
     )
+    if (observed < 0).any():
+        raise ValueError(
+            f"The counts {below[0].name!r} must be from 0 to 2^31, not {observed.min()}. Give a "
+            "missing count as NaN."
+        )
     if not exposure.all():
         return None
     return CountedRows(key, counts, np.log(exposure), [rows.mean, rows.scale])

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor
 from pymc.blocking import PointType, StatsType
 from pymc.step_methods.compound import Competence
 from pytensor.tensor import TensorVariable
@@ -34,39 +35,43 @@ WAITING_SHARE = 0.1
 class SelectionStep(AssignedStep):
     r"""Reversible-jump moves for ``SparsePrecision`` and ``SparseInverseCorrelation``.
 
-    In ``selection_model`` it draws every variable. In any other model it draws the matrix, and the
-    coefficients and latent rows that are normal given it or lie behind Poisson counts. It leaves
-    the rest to steps such as NUTS.
+        In ``selection_model`` it draws every variable. In any other model it draws the matrix, and
+        the coefficients and latent rows that are normal given it or lie behind Poisson counts. It
+        leaves the rest to steps such as NUTS.
 
-    Parameters
-    ----------
-    vars : list of variables, optional
-        The priors' matrices, with the psi and the order that they made. By default all.
-    effort : float or array
-        Multiplies the work in one draw: a number, or one for each variable.
-    model, rng
-        As for PyMC's own steps.
+        Parameters
+        ----------
+        vars : list of variables, optional
+            The priors' matrices, with the psi and the order that they made. By default all.
+        effort : float or array
+            Multiplies the work in one draw: a number, or one for each variable.
+        model, rng
+            As for PyMC's own steps.
 
-    Notes
-    -----
-    A move changes one column, and adds, removes or swaps its links. It is accepted with probability
+        Notes
+        -----
+        A move changes one column, and adds, removes or swaps its links. It is accepted with
+        probability
 
-    .. math:: \min\left(1, \frac{\pi(x') \, q(x \mid x')}{\pi(x) \, q(x' \mid x)}\right),
+        .. math:: \min\left(1, \frac{\pi(x') \, q(x \mid x')}{\pi(x) \, q(x' \mid x)}\right),
 
-    where q is the proposal's density and :math:`\pi` the posterior, with the column's values
-    integrated out where the rows are normal. The manual's page on the samplers derives each ratio.
+        where q is the proposal's density and :math:`\pi` the posterior, with the column's values
+        integrated out where the rows are normal. The manual's page on the samplers derives each
+        ratio.
 
-    References
-    ----------
-    Mukhopadhyay, N. D. and Dass, S. C. (2009). Efficient sampling of inverse correlation matrices.
-    A talk at the Biopharmaceutical Applied Statistics Symposium.
+        References
+        ----------
+        Mukhopadhyay, N. D. and Dass, S. C. (2009). Efficient sampling of inverse correlation
+        matrices. A talk at the Biopharmaceutical Applied Statistics Symposium.
 
-    Examples
-    --------
-    >>> import pymc as pm
-    >>> import bayescorr as bc
-    >>> with bc.models.selection_model(bc.simulate("ar1", 60, 5, 0)[0]):
-    ...     trace = pm.sample(50, tune=50, chains=1, step=bc.samplers.SelectionStep(), quiet=True)
+        Examples
+        --------
+        >>> import pymc as pm
+    import pytensor
+        >>> import bayescorr as bc
+        >>> with bc.models.selection_model(bc.simulate("ar1", 60, 5, 0)[0]):
+        ...     trace = pm.sample(50, tune=50, chains=1, step=bc.samplers.SelectionStep(),
+        quiet=True)
     """
 
     name = "selection"
@@ -79,6 +84,10 @@ class SelectionStep(AssignedStep):
     reports_pairs = True
 
     def __init__(self, vars: Any = None, *, effort: Any = 1.0, **keywords: Any) -> None:
+        if pytensor.config.floatX != "float64":
+            raise ValueError(
+                "SelectionStep needs double precision. Set PyTensor's floatX to float64."
+            )
         self.effort, self.waiting_steps = effort, 0
         super().__init__(vars, **keywords)
 
@@ -118,6 +127,11 @@ class SelectionStep(AssignedStep):
                     "them, and its other coefficients have fixed normal or flat priors and serve "
                     "nothing else."
                 )
+            if is_conjugate(extra):
+                raise ValueError(
+                    f"SelectionStep draws {extra.name!r} only together with its matrix and with "
+                    "all coefficients of the same mean. Give it to pm.NUTS as well."
+                )
             raise self.refuse(f"it has no move for {extra.name!r}")
         stats = self._stats(None)
         shapes: dict[str, Any] = {k: (np.asarray(x).dtype, []) for k, x in stats.items()}
@@ -135,6 +149,8 @@ class SelectionStep(AssignedStep):
         """One draw."""
         for update in self.updates:
             first = self.waiting_steps if self.waits[update.prior] else 0
+            if self.steps_taken < first:
+                point = update.wait(self.rng, point)
             if self.steps_taken == first:
                 point = update.start(self.rng, point)
             if self.steps_taken >= first:

@@ -44,6 +44,10 @@ class Update(ABC):
         """The column moves of each matrix that this draws from sums of squares."""
         return [self.moves] if hasattr(self, "moves") else []
 
+    def wait(self, rng: np.random.Generator, point: PointType) -> PointType:
+        """Move all but the matrix, or other steps would take rows at their means for exact."""
+        return point
+
     @abstractmethod
     def start(self, rng: np.random.Generator, point: PointType) -> PointType:
         """The point from which a chain begins."""

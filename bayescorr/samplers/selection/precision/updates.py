@@ -67,6 +67,9 @@ class NormalRowsUpdate(Update):
         """The coefficients that hold a matrix of lags, if any do."""
         return next((x for x in self.means.values() if x.lag_units is not None), None)
 
+    def wait(self, rng: np.random.Generator, point: PointType) -> PointType:
+        return self._draw_rows(rng, point, lambda: point[self.prior.key])[0]
+
     def start(self, rng: np.random.Generator, point: PointType) -> PointType:
         matrix = point[self.prior.key]
         point, sums = self._draw_rows(rng, point, lambda: matrix)
