@@ -262,5 +262,5 @@ def test_a_fixed_pattern_matches_nuts_on_the_log_density():
 
 def test_simulation_based_calibration():
     experiment = bc.diagnostics.selection_experiment(variables=6, samples=15, zeros="L")
-    ranks = bc.diagnostics.simulation_based_calibration(experiment, 120, random_seed=0)
+    ranks = bc.diagnostics.simulation_based_calibration(experiment, 240, random_seed=0)
     assert min(ranks.attrs["p_values"].values()) > 0.005
