@@ -35,43 +35,39 @@ WAITING_SHARE = 0.1
 class SelectionStep(AssignedStep):
     r"""Reversible-jump moves for ``SparsePrecision`` and ``SparseInverseCorrelation``.
 
-        In ``selection_model`` it draws every variable. In any other model it draws the matrix, and
-        the coefficients and latent rows that are normal given it or lie behind Poisson counts. It
-        leaves the rest to steps such as NUTS.
+    In ``selection_model`` it draws every variable. In any other model it draws the matrix, and the
+    coefficients and latent rows that are normal given it or lie behind Poisson counts. It leaves
+    the rest to steps such as NUTS.
 
-        Parameters
-        ----------
-        vars : list of variables, optional
-            The priors' matrices, with the psi and the order that they made. By default all.
-        effort : float or array
-            Multiplies the work in one draw: a number, or one for each variable.
-        model, rng
-            As for PyMC's own steps.
+    Parameters
+    ----------
+    vars : list of variables, optional
+        The priors' matrices, with the psi and the order that they made. By default all.
+    effort : float or array
+        Multiplies the work in one draw: a number, or one for each variable.
+    model, rng
+        As for PyMC's own steps.
 
-        Notes
-        -----
-        A move changes one column, and adds, removes or swaps its links. It is accepted with
-        probability
+    Notes
+    -----
+    A move changes one column, and adds, removes or swaps its links. It is accepted with probability
 
-        .. math:: \min\left(1, \frac{\pi(x') \, q(x \mid x')}{\pi(x) \, q(x' \mid x)}\right),
+    .. math:: \min\left(1, \frac{\pi(x') \, q(x \mid x')}{\pi(x) \, q(x' \mid x)}\right),
 
-        where q is the proposal's density and :math:`\pi` the posterior, with the column's values
-        integrated out where the rows are normal. The manual's page on the samplers derives each
-        ratio.
+    where q is the proposal's density and :math:`\pi` the posterior, with the column's values
+    integrated out where the rows are normal. The manual's page on the samplers derives each ratio.
 
-        References
-        ----------
-        Mukhopadhyay, N. D. and Dass, S. C. (2009). Efficient sampling of inverse correlation
-        matrices. A talk at the Biopharmaceutical Applied Statistics Symposium.
+    References
+    ----------
+    Mukhopadhyay, N. D. and Dass, S. C. (2009). Efficient sampling of inverse correlation matrices.
+    A talk at the Biopharmaceutical Applied Statistics Symposium.
 
-        Examples
-        --------
-        >>> import pymc as pm
-    import pytensor
-        >>> import bayescorr as bc
-        >>> with bc.models.selection_model(bc.simulate("ar1", 60, 5, 0)[0]):
-        ...     trace = pm.sample(50, tune=50, chains=1, step=bc.samplers.SelectionStep(),
-        quiet=True)
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> import bayescorr as bc
+    >>> with bc.models.selection_model(bc.simulate("ar1", 60, 5, 0)[0]):
+    ...     trace = pm.sample(50, tune=50, chains=1, step=bc.samplers.SelectionStep(), quiet=True)
     """
 
     name = "selection"
