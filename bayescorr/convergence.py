@@ -182,10 +182,7 @@ def verdict_of(query: Query, watched: int = WATCHED_PAIRS) -> Verdict:
     )
     title = f"{posterior.title} model{hidden}, {counted(count, 'chain')} of {length} draws."
     if "enrichment" in (draws := posterior.fit["posterior"]):
-        low, middle, high = np.quantile(np.asarray(draws["enrichment"]), [0.025, 0.5, 0.975])
-        title += (
-            f" A listed pair has {middle:.3g} times the odds of a link ({low:.3g} to {high:.3g})."
-        )
+        title += " " + _worth_of_the_list(np.asarray(draws["enrichment"]))
     chains = chains.round({"r_hat": 3, "ess": 0})
     return Verdict(
         title=title,
@@ -278,3 +275,10 @@ def _watch(
         }
     )
     return table, batches
+
+
+def _worth_of_the_list(enrichment: np.ndarray) -> str:
+    if (worthless := np.mean(enrichment == 1)) > 0.5:
+        return f"With probability {worthless:.2f}, the listed pairs are like all others."
+    low, middle, high = np.quantile(enrichment, [0.025, 0.5, 0.975])
+    return f"A listed pair has {middle:.3g} times the odds of a link ({low:.3g} to {high:.3g})."

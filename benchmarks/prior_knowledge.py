@@ -15,6 +15,7 @@ from sklearn.metrics import average_precision_score
 import bayescorr as bc
 
 QUIET = {"cores": 1, "chains": 2, "random_seed": 0, "progressbar": False}
+TABLES = {"lists": 30, "groups": 6}
 
 
 def graph_and_rows(rng: np.random.Generator, n: int, p: int) -> tuple[np.ndarray, pd.DataFrame]:
@@ -47,6 +48,7 @@ def lists(rng: np.random.Generator, n: int = 40, p: int = 40) -> dict:
         "150 at random": rng.permutation(pairs)[:150],
     }
     frames = {k: x if x is None else pd.DataFrame(x) for k, x in given.items()}
+    frames["half right, with its true probability"] = frames["half right"].assign(probability=0.5)
     return {
         k: score(bc.fit_selection(rows, prior_edges=x, **QUIET), true) for k, x in frames.items()
     }
@@ -78,5 +80,12 @@ def groups(rng: np.random.Generator, n: int = 40, p: int = 15) -> dict:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     for part in [globals()[name] for name in sys.argv[1:]] or [lists, groups]:
-        runs = [pd.DataFrame(part(np.random.default_rng(seed))).T for seed in range(6)]
-        print(pd.concat(runs).groupby(level=0, sort=False).mean().round(2), flush=True)
+        runs = [
+            pd.DataFrame(part(np.random.default_rng(seed))).T
+            for seed in range(TABLES[part.__name__])
+        ]
+        print(pd.concat(runs).groupby(level=0, sort=False).mean().round(3).to_string(), flush=True)
+        gains = pd.DataFrame(
+            [x["average precision"] - x["average precision"].iloc[0] for x in runs]
+        )
+        print("The gain in average precision:", gains.agg(["mean", "sem"]).T.round(3), sep="\n")

@@ -143,6 +143,30 @@ def test_the_worth_of_a_list_is_exact():
     assert_same_mean(*(bc.pair_draws(x, bc.pairs(x)).posterior["W"] != 0 for x in (fit, given)))
 
 
+@pytest.mark.parametrize("psi", [None, pm.Uniform.dist()], ids=["own psi", "NUTS"])
+def test_a_list_may_be_worth_nothing(psi):
+    """The reference reweights the graphs of a fit in which all are equally likely."""
+    keywords, listed = {"eta": 1.0, "factors": 0, "draws": 3000}, [("v0", "v1"), ("v1", "v2")]
+    data = chain(14, 4, rho=0.55)
+    fit = selection(data, prior_edges=listed, psi=psi, **keywords)
+    links, even = (
+        bc.pair_draws(x, bc.pairs(x)).posterior["W"].values != 0
+        for x in (fit, selection(data, psi=0.5, **keywords))
+    )
+    grid, k, h = np.linspace(-15, 9, 401), even[..., [0, 3]].sum(-1), even.sum(-1)
+    own = np.average(
+        stats.binom.pmf(np.arange(3)[:, None], 2, special.expit(grid)),
+        axis=1,
+        weights=stats.norm.pdf(grid, -3, 2),
+    ) / [1, 2, 1]
+    worthless = special.beta(1 + h, 7 - h)
+    weights = worthless + own[k] * special.beta(1 + h - k, 5 - h + k)
+    ours = np.dstack([links, fit.posterior["enrichment"] == 1])
+    terms, weights = np.dstack([even, worthless / weights]), weights[..., None] / weights.mean()
+    mean = (weights * terms).mean(axis=(0, 1))
+    assert_same_mean(ours, mean + weights * (terms - mean))
+
+
 def test_a_list_is_worth_what_the_data_say():
     data, names = chain(40, 20, rho=0.45), [f"v{k}" for k in range(20)]
     true = pd.DataFrame({"protein1": names[:-1], "protein2": names[1:]})
@@ -155,6 +179,8 @@ def test_a_list_is_worth_what_the_data_say():
     assert good.posterior["enrichment"].median() > 20 > 2 > bad.posterior["enrichment"].median()
     assert edge_set(bc.pairs(good).query("listed")) == chain_edges(20)
     assert "times the odds of a link" in str(bc.check(good))
+    mixed = selection(data, prior_edges=pd.concat([true[::6], wrong]))
+    assert "the listed pairs are like all others" in str(bc.check(mixed))
 
 
 def test_a_list_of_other_names_is_refused():

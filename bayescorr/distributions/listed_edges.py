@@ -1,7 +1,11 @@
 """Pairs from a database, whose worth is learned.
 
 A listed pair has the log odds a + b s of a link, where s is its score on a scale from -1 to 1.
+Where psi is random, a third number u is negative with even odds, and the listed pairs then have psi
+too.
 """
+
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -11,13 +15,19 @@ from pytensor.tensor import TensorVariable
 
 from bayescorr.distributions.assignment import assign_step
 
-# The normal priors of a and b. A list may be worth no more than any sparse graph's other pairs.
-MEANS, SDS = np.array([-3.0, 0.0]), np.array([2.0, 1.0])
+# The normal priors of a, b and u.
+MEANS, SDS = np.array([-3.0, 0.0, 0.0]), np.array([2.0, 1.0, 1.0])
 
 
-def listed_links(listed: ArrayLike, prefix: str = "") -> TensorVariable:
+def listed_links(listed: ArrayLike, psi: Any, prefix: str = "") -> TensorVariable:
     """Rows of two positions and a probability, from rows of two positions and a score."""
-    rows = np.reshape(listed, (-1, 3))
-    worth = pm.Normal(f"{prefix}list_worth", MEANS, SDS)
+    rows, size = np.reshape(listed, (-1, 3)), 2 + isinstance(psi, TensorVariable)
+    worth = pm.Normal(f"{prefix}list_worth", MEANS[:size], SDS[:size])
     assign_step("selection", worth, role="worth", listed=rows)
-    return pt.as_tensor(rows)[:, 2].set(pt.sigmoid(worth[0] + worth[1] * rows[:, 2]))
+    chances = pt.sigmoid(worth[0] + worth[1] * rows[:, 2])
+    return pt.as_tensor(rows)[:, 2].set(pt.switch(is_informative(worth), chances, psi))
+
+
+def is_informative(worth: Any) -> Any:
+    """Whether the listed pairs have odds of their own. The last axis holds a, b and any u."""
+    return (worth[..., 2:] >= 0).all(axis=-1)

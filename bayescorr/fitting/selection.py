@@ -264,9 +264,9 @@ def _last_point(posterior: SelectionPosterior, chain: int) -> PointType:
     sd = last["sigma"].values if "sigma" in last else np.ones(matrix.shape[0])
     point = {name: last[name].values for name in ("psi", "mu") if name in last}
     if "list_psi" in last:
-        point["list_worth"] = np.array(
-            [special.logit(last["list_psi"].item()), last["list_slope"].item()]
-        )
+        sign = [1.0 if last["enrichment"] != 1 else -1.0] if "enrichment" in last else []
+        line = special.logit(last["list_psi"].item()), last["list_slope"].item()
+        point["list_worth"] = np.array([*line, *sign])
     if "loadings" in posterior.fit["matrix"]:
         loadings = posterior.fit["matrix"].to_dataset()["loadings"].values[chain, -1].astype(float)
         sd = sd / np.sqrt(1 + (loadings**2).sum(axis=0))

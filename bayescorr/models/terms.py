@@ -36,7 +36,8 @@ def prior_matrix(
         return SparseInverseCorrelation("L", p, psi, prior.eta, order=keys, dims=dims, **keywords)
     keywords |= {"eta": prior.eta or "learned", "scale_spread": np.inf} | scales
     if prior.listed:
-        keywords["prior_edges"] = listed_links(prior.listed, prefix)
+        psi = uniform_for_step(f"{prefix}psi", "psi") if psi is None else psi
+        keywords["prior_edges"] = listed_links(prior.listed, psi, prefix)
     names = {"psi_name": f"{prefix}psi", "recorded": not prefix}
     matrix = SparsePrecision(f"{prefix}W", p, psi, dims=dims, **names, **keywords)  # type: ignore[arg-type]
     if count := int(prior.factors):

@@ -14,6 +14,7 @@ from bayescorr.data.labels import as_labels
 from bayescorr.data.levels import LevelTable
 from bayescorr.data.summaries import SummaryTable, synthetic_rows
 from bayescorr.data.table import Table
+from bayescorr.distributions.listed_edges import is_informative
 from bayescorr.models.levels_model import level_prefixes
 from bayescorr.numerics.sparse_roots import nonzero_entries
 from bayescorr.numerics.threads import one_blas_thread
@@ -68,9 +69,16 @@ def worth_summaries(worth: Any, psi: Any) -> dict[str, Any]:
     """A listed pair's probability of a link at the middle score, the slope of its log odds in the
     score, and its odds over those of any other pair.
     """
-    log_odds, slope = np.moveaxis(np.asarray(worth), -1, 0)
-    found = {"list_psi": special.expit(log_odds), "list_slope": slope}
-    return found | ({} if psi is None else {"enrichment": np.exp(log_odds - special.logit(psi))})
+    log_odds, slope, *_ = np.moveaxis(worth := np.asarray(worth), -1, 0)
+    if psi is None:
+        return {"list_psi": special.expit(log_odds), "list_slope": slope}
+    informative, others = is_informative(worth), special.logit(np.asarray(psi))
+    log_odds = np.where(informative, log_odds, others)
+    return {
+        "list_psi": special.expit(log_odds),
+        "list_slope": slope * informative,
+        "enrichment": np.exp(log_odds - others),
+    }
 
 
 def with_network(fit: xr.DataTree, prefix: str, other: xr.DataTree) -> xr.DataTree:

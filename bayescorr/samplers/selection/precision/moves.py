@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 from pymc.blocking import PointType
+from scipy import special
 from scipy.spatial.distance import squareform
 
+from bayescorr.distributions.listed_edges import is_informative
 from bayescorr.numerics.slabs import slab_family
 from bayescorr.numerics.sparse_roots import (
     Elimination,
@@ -105,8 +107,7 @@ class PrecisionMoves(Moves):
             self.state.link_sums[:], self.state.visits[:], self.warming_up = 0, 0, tuning
         self._sweep(rng, point, sums, self.schedule)
         if self.worth is not None:
-            linked = self.state.precision[*self.prior.named] != 0
-            self.worth = draw_worth(rng, self.worth, self.prior.scores, linked)
+            self._draw_worth(rng, self.worth)
 
     def adopt_units(self, units: np.ndarray) -> None:
         """Measure the variables in these units from now on."""
@@ -128,9 +129,7 @@ class PrecisionMoves(Moves):
 
     def log_density(self) -> float:
         odds = self.named_odds[self.prior.upper] if self.prior.by_pair else self.state.odds
-        gaps = np.log1p(odds[odds < np.inf]).sum() * (
-            1 if self.prior.by_pair else self.prior.free_pairs
-        )
+        gaps = np.log1p(odds[odds < np.inf]).sum() * (1 if self.prior.by_pair else self.free_pairs)
         return log_density(self.target, self.state) - gaps
 
     def standard_deviations(self) -> np.ndarray:
@@ -153,9 +152,33 @@ class PrecisionMoves(Moves):
         worth = {} if self.worth is None else {str(self.prior.worth_key): self.worth}
         return self.prior.entries(matrix, psi) | worth
 
+    @property
+    def free_pairs(self) -> int:
+        """The number of pairs that psi governs, which may now include those of a list."""
+        unlisted = self.worth is not None and not is_informative(self.worth)
+        return self.prior.free_pairs + unlisted * len(self.prior.scores)
+
+    def _draw_worth(self, rng: np.random.Generator, worth: np.ndarray) -> None:
+        """If the step draws psi too, it is integrated out here and drawn afterwards."""
+        prior, state = self.prior, self.state
+        linked = state.precision[*prior.named] != 0
+        listed = np.array([linked.sum(), (~linked).sum()])
+        links = state.free_edges[0] - listed[0] * (not is_informative(worth))
+        others = 1 + np.array([links, prior.free_pairs - links])
+        if prior.psi_key:
+            log_unlisted = special.betaln(*others + listed) - special.betaln(*others)
+        else:
+            log_unlisted = special.xlogy(listed, [self.psi, 1 - self.psi]).sum()
+        self.worth = draw_worth(rng, worth, prior.scores, linked, log_unlisted)
+        counts = others + listed * (not is_informative(self.worth))
+        state.free_edges[0] = counts[0] - 1
+        self._set_odds(self.psi)
+        if prior.psi_key:
+            state.odds[0] = np.divide(*rng.standard_gamma(counts))
+
     def _set_odds(self, psi: np.ndarray) -> None:
         """Those of the pairs that have their own, where they can change."""
-        prior = self.prior
+        prior, self.psi = self.prior, psi
         if prior.by_pair:
             self.named_odds = _odds(psi)
             self.named_odds[*prior.named] = self.named_odds[*prior.named[::-1]] = _odds(
@@ -163,6 +186,7 @@ class PrecisionMoves(Moves):
             )
         if self.worth is not None:
             odds = np.exp(self.worth[0] + self.worth[1] * prior.scores)
+            odds = odds if is_informative(self.worth) else np.nan
             self.named_odds[*prior.named] = self.named_odds[*prior.named[::-1]] = odds
 
     def _sweep(
@@ -185,6 +209,8 @@ class PrecisionMoves(Moves):
             draw_slab(rng, slabs, self.state)
         data = sums.scatter, float(sums.dof)
         self.target = Target(*data, eta, slabs, self.named_odds, mean, precision)
+        if self.worth is not None and schedule.free_pairs >= 0:
+            schedule = schedule._replace(free_pairs=self.free_pairs)
         self._require(sweep(rng, self.target, self.state, self.regression, schedule, self.tally))
 
     def _require(self, regular: bool) -> None:
