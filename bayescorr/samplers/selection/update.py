@@ -45,7 +45,7 @@ class Update(ABC):
         return [self.moves] if hasattr(self, "moves") else []
 
     def wait(self, rng: np.random.Generator, point: PointType) -> PointType:
-        """Move all but the matrix, or other steps would take rows at their means for exact."""
+        """Move any latent rows, or other steps would take rows at their means for exact."""
         return point
 
     @abstractmethod

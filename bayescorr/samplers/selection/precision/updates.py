@@ -68,6 +68,8 @@ class NormalRowsUpdate(Update):
         return next((x for x in self.means.values() if x.lag_units is not None), None)
 
     def wait(self, rng: np.random.Generator, point: PointType) -> PointType:
+        if not (self.noisy or self.ranked):
+            return point
         return self._draw_rows(rng, point, lambda: point[self.prior.key])[0]
 
     def start(self, rng: np.random.Generator, point: PointType) -> PointType:
