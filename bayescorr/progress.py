@@ -1,7 +1,10 @@
 """Progress bars, and interrupts that stay interrupts."""
 
+import logging
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from tqdm import tqdm
 
@@ -11,6 +14,15 @@ def progress_bar(
 ) -> tqdm:
     """A bar on standard error, whose speed is the mean since it started."""
     return tqdm(steps, title, total, unit=f" {unit}", disable=not shown, smoothing=0, ncols=88)
+
+
+@cache
+def announce_compiling() -> None:
+    """Say why the user is waiting, at most once in a process."""
+    with tqdm.external_write_mode(sys.stderr):
+        logging.getLogger("bayescorr").warning(
+            "bayescorr is compiling, once for this machine. It can take half a minute."
+        )
 
 
 @contextmanager

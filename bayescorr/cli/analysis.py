@@ -1,6 +1,7 @@
 """``bayescorr hierarchy`` and ``bayescorr selection``."""
 
 import argparse
+import logging
 import shlex
 import tempfile
 import warnings
@@ -32,6 +33,8 @@ def analyse(options: argparse.Namespace) -> None:
         if not options.quiet:
             print(*map(printable, lines), sep="\n", flush=True)
 
+    if options.quiet:
+        logging.getLogger("bayescorr").setLevel(logging.ERROR)
     check_thresholds(options.min_strength, options.fdr)
     require_count(1, cores=1 if options.cores is None else options.cores)
     require_count(MIN_SAMPLES + 1, plan=min(options.plan or [MIN_SAMPLES + 1]))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bayescorr.numerics.compiled import kernel
+from bayescorr.numerics.compiled import allocating_inner_kernel, kernel
 from bayescorr.numerics.slabs import next_slab
 from bayescorr.numerics.triangles import add_multiple, dot, small_cholesky, solve_upper
 
@@ -56,6 +56,8 @@ def draw_unit_precision(
     """
     if eta.item() < 0:
         raise ValueError(NO_FORWARD_DRAWS)
+    if eta.item() < 1e-100 or eta.item() > 1e100:  # A beta draw would never end.
+        raise ValueError("eta must be positive and finite.")
     np.random.seed(seed.item())  # noqa: NPY002  This is numba's own generator, not NumPy's.
     p, shape = len(chances), 1.0 if np.isnan(eta.item()) else eta.item()
     matrix, free = np.eye(p), np.triu(np.isnan(chances), 1)
@@ -81,7 +83,7 @@ def draw_unit_precision(
     return matrix
 
 
-@kernel
+@allocating_inner_kernel
 def _change(inverse: np.ndarray, i: int, j: int, change: float) -> bool:
     """Update the inverse for a change of one entry (Woodbury), if W stays positive definite."""
     cross = 1 + change * inverse[i, j]

@@ -87,6 +87,21 @@ def random_index(rng: np.random.Generator, count: int) -> int:
 
 
 @inner_kernel
+def weighted_index(weights: np.ndarray, amount: float) -> int:
+    """The place at which the positive weights first add up to more than ``amount``.
+
+    It is -1 if they never do, as with NaN. Every search by a random amount goes through here, so
+    that none can run past the end or stop at a weight of zero.
+    """
+    for at in range(len(weights)):
+        if weights[at] > 0:
+            amount -= weights[at]
+            if amount < 0:
+                return at
+    return -1
+
+
+@inner_kernel
 def accepts(rng: np.random.Generator, log_ratio: float) -> bool:
     """The Metropolis-Hastings test. NaN fails."""
     return log_ratio >= 0 or (log_ratio > -40 and rng.random() < math.exp(log_ratio))

@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
-from bayescorr.numerics.compiled import inner_kernel, kernel
+from bayescorr.numerics.compiled import BLAS_INTEGER, allocating_inner_kernel, inner_kernel
 
 UPPER, PLAIN = np.uint8(ord("U")), np.uint8(ord("N"))
 
@@ -43,16 +43,16 @@ def _address(context: Any, value: types.Type) -> tuple:
 @inner_kernel
 def add_outer_products(matrix: np.ndarray, rows: np.ndarray, weight: float) -> None:
     """``matrix += weight * rows.T @ rows``."""
-    n, k = _address(np.int32(len(matrix))), _address(np.int32(len(rows)))
+    n, k = _address(BLAS_INTEGER(len(matrix))), _address(BLAS_INTEGER(len(rows)))
     upper, plain, one = _address(UPPER), _address(PLAIN), _address(1.0)
     _dsyrk(upper, plain, n, k, _address(weight), rows.ctypes, n, one, matrix.ctypes, n)
 
 
-@kernel
+@allocating_inner_kernel
 def cholesky_in_place(matrix: np.ndarray, size: int) -> bool:
     """Replace the leading block by its Cholesky factor. False if it is not positive definite."""
-    status, stride = np.empty(1, np.int32), _address(np.int32(matrix.shape[1]))
-    _dpotrf(_address(UPPER), _address(np.int32(size)), matrix.ctypes, stride, status.ctypes)
+    status, stride = np.empty(1, BLAS_INTEGER), _address(BLAS_INTEGER(matrix.shape[1]))
+    _dpotrf(_address(UPPER), _address(BLAS_INTEGER(size)), matrix.ctypes, stride, status.ctypes)
     return status[0] == 0
 
 
@@ -61,8 +61,8 @@ def invert_in_place(matrix: np.ndarray) -> float:
     """Replace a matrix by its inverse. Return its log determinant, or NaN if it has no root."""
     if not cholesky_in_place(matrix, len(matrix)):
         return np.nan
-    total, n = 0.0, _address(np.int32(len(matrix)))
+    total, n = 0.0, _address(BLAS_INTEGER(len(matrix)))
     for at in range(len(matrix)):
         total += 2 * math.log(matrix[at, at])
-    _dpotri(_address(UPPER), n, matrix.ctypes, n, _address(np.int32(0)))
+    _dpotri(_address(UPPER), n, matrix.ctypes, n, _address(BLAS_INTEGER(0)))
     return total

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from bayescorr.numerics.algebra import quick_exp
-from bayescorr.numerics.compiled import inner_kernel, kernel
+from bayescorr.numerics.compiled import allocating_inner_kernel, inner_kernel
 
 
 @cache
@@ -25,7 +25,7 @@ def slab_family(p: int) -> np.ndarray:
     return np.stack(np.meshgrid(sds, np.geomspace(0.02, 1, 16), indexing="ij"), axis=-1)
 
 
-@kernel
+@allocating_inner_kernel
 def next_slab(slabs: np.ndarray, place: np.ndarray, squares: np.ndarray, noise: np.ndarray) -> None:
     """Draw the ``place`` of s and then of w anew, given the edges' squared partial correlations.
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bayescorr.numerics.compiled import inner_kernel, kernel
+from bayescorr.numerics.compiled import ZERO, allocating_inner_kernel, inner_kernel, kernel
 from bayescorr.numerics.lapack import cholesky_in_place
 
 # Elimination turns to LAPACK once every variable has more neighbours than this, and than an eighth.
@@ -65,7 +65,7 @@ def sparse_root(
     times as much for one small matrix, and there are thousands.
     """
     remainder, linked, neighbours, root_rows, root_columns, root_values = work
-    p, used = len(remainder), 0
+    p, used = len(remainder), ZERO
     listed, degree, members = np.zeros(p, np.int64), np.zeros(p, np.int64), np.empty(p, np.int64)
     for at in range(len(values)):
         if rows[at] >= columns[at]:
@@ -97,7 +97,7 @@ def sparse_root(
     return root_rows[:used].copy(), root_columns[:used].copy(), root_values[:used].copy()
 
 
-@kernel
+@allocating_inner_kernel
 def _finish_densely(work: Elimination, rest: np.ndarray, used: int) -> int:
     """Append the root of what remains, which has filled in enough to be worth LAPACK."""
     block = np.empty((len(rest), len(rest)))

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cache
 from threading import Lock
 
-from threadpoolctl import threadpool_limits
+import scipy.linalg  # noqa: F401  Its BLAS must be loaded before the libraries are listed.
+from threadpoolctl import ThreadpoolController
 
 
 class SharedSetting:
@@ -28,5 +30,7 @@ class SharedSetting:
                     self.stack.close()
 
 
+# Listing the loaded libraries takes longer than a small analysis, so it is done once.
+_thread_pools = cache(ThreadpoolController)
 # Contending BLAS threads slow small matrices down fifty times.
-one_blas_thread = SharedSetting(lambda: threadpool_limits(1))
+one_blas_thread = SharedSetting(lambda: _thread_pools().limit(limits=1))

@@ -132,7 +132,7 @@ class Scores:
 
     def cells(self, r: np.ndarray, dof: Any) -> np.ndarray:
         """The cell of each pair."""
-        cells = cells_of(r)
+        cells = cells_of(r.ravel()).reshape(r.shape)
         cells += self.level(dof).astype(np.int32) * CELLS
         return cells
 

@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from bayescorr.numerics.compiled import inner_kernel, kernel
+from bayescorr.numerics.compiled import ZERO, allocating_inner_kernel, inner_kernel, kernel
+from bayescorr.numerics.triangles import dot, small_cholesky, solve_lower, solve_upper
 
 # The outermost cuts. They stand for infinity, which would make NaN of a product with a density.
 FAR = 1e6
@@ -32,12 +33,12 @@ def ordered_probit(
         slope_step, cut_step, length = _newton_step(level, design, cells, slopes, len(cuts), ridge)
         if not length > SETTLED:
             break
-        best = log_likelihood - ridge * np.dot(slopes, slopes) / 2
+        best = log_likelihood - ridge * dot(slopes, slopes, len(slopes)) / 2
         for halvings in range(MOST_HALVINGS):
             new_slopes = slopes + slope_step / 2.0**halvings
             new_cuts = cuts + cut_step / 2.0**halvings
             new_cells, reached = _cells(level, np.dot(design, new_slopes), new_cuts)
-            if reached - ridge * np.dot(new_slopes, new_slopes) / 2 > best:
+            if reached - ridge * dot(new_slopes, new_slopes, len(slopes)) / 2 > best:
                 slopes, cuts, cells, log_likelihood = new_slopes, new_cuts, new_cells, reached
                 break
         else:
@@ -67,7 +68,7 @@ def error_moments(means: np.ndarray, cuts: np.ndarray, terms: int) -> np.ndarray
     return moments
 
 
-@kernel
+@allocating_inner_kernel
 def _cells(level: np.ndarray, means: np.ndarray, cuts: np.ndarray) -> tuple[np.ndarray, float]:
     """The ends of each error's interval, its density at them, and the log likelihood."""
     cells, log_likelihood = np.empty((len(level), 4)), 0.0
@@ -82,7 +83,7 @@ def _cells(level: np.ndarray, means: np.ndarray, cuts: np.ndarray) -> tuple[np.n
     return cells, log_likelihood
 
 
-@kernel
+@allocating_inner_kernel
 def _newton_step(
     level: np.ndarray,
     design: np.ndarray,
@@ -131,12 +132,16 @@ def _newton_step(
         for k in range(size):
             information[j, k] = direct[j, k] - through_cuts[j, k] + ridge * (j == k)
 
-    slope_step, cut_step = np.linalg.solve(information, gradient), np.zeros(cuts)
+    slope_step, cut_step = gradient.copy(), np.zeros(cuts)
+    if not small_cholesky(information, size):
+        return slope_step, cut_step, 0.0
+    solve_lower(information, slope_step, ZERO, size)
+    solve_upper(information, slope_step, size)
     for k in range(cuts - 2, 0, -1):
         cut_step[k] = scaled[k, size] - beside[k] / diagonal[k] * cut_step[k + 1]
         for j in range(size):
             cut_step[k] -= scaled[k, j] * slope_step[j]
-    return slope_step, cut_step, length + np.dot(gradient, slope_step)
+    return slope_step, cut_step, length + dot(gradient, slope_step, size)
 
 
 @inner_kernel

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bayescorr.numerics.algebra import weighted_index
 from bayescorr.numerics.compiled import kernel
 
 # A prime, so that the simple fractions that discrete data give never fall between two cells.
@@ -11,12 +12,15 @@ CELLS = 2 * HALF + 1
 
 @kernel
 def cells_of(r: np.ndarray) -> np.ndarray:
-    """The cell of each correlation; cell ``k`` is centred on ``k / HALF - 1``."""
-    flat = r.ravel()
-    cells = np.empty(flat.size, np.int32)
-    for at in range(flat.size):
-        cells[at] = np.int32(flat[at] * HALF + (HALF + 0.5))
-    return cells.reshape(r.shape)
+    """The cell of each of a vector of correlations. Cell ``k`` is centred on ``k / HALF - 1``.
+
+    Cells serve as indices, so a value beyond 1 gets the last cell, and NaN gets that of zero.
+    """
+    cells = np.empty(len(r), np.int32)
+    for at in range(len(r)):
+        value = 0.0 if np.isnan(r[at]) else min(max(r[at], -1.0), 1.0)
+        cells[at] = np.int32(value * HALF + (HALF + 0.5))
+    return cells
 
 
 @kernel
@@ -82,14 +86,12 @@ def places_at_ends(source: np.ndarray, target: np.ndarray, seen: np.ndarray) -> 
 @kernel
 def draw_cells(masses: np.ndarray, first: int, weights: np.ndarray, u: np.ndarray) -> np.ndarray:
     """For each row, the quantile u of its masses from the cell ``first`` on, times the weights."""
-    cells = np.empty(len(u), np.int64)
+    cells, products = np.empty(len(u), np.int64), np.empty(len(weights))
     for row in range(len(u)):
-        window, total = masses[row, first : first + len(weights)], 0.0
+        total = 0.0
         for cell in range(len(weights)):
-            total += window[cell] * weights[cell]
-        rest, cell = u[row] * total, -1
-        while rest >= 0 and cell + 1 < len(weights):
-            cell += 1
-            rest -= window[cell] * weights[cell]
-        cells[row] = first + cell
+            products[cell] = masses[row, first + cell] * weights[cell]
+            total += products[cell]
+        cell = weighted_index(products, u[row] * total)
+        cells[row] = first + (cell if cell >= 0 else len(weights) - 1)
     return cells

@@ -26,7 +26,8 @@ class LatentTable:
         steps = np.diff(np.where(self.ranked[:, None], ordered, 0 * ordered), append=np.nan)
         ends = (steps != 0) & ~np.isnan(ordered)
         stops = np.argsort(~ends, axis=1, kind="stable") + 1
-        self.seen = Seen(order.copy(), stops.copy(), ends.sum(axis=1))
+        stops[~ends.any(axis=1), 0] = 0  # A column without values has one group, which is empty.
+        self.seen = Seen(order.copy(), stops.copy(), np.maximum(ends.sum(axis=1), 1))
         self.work = WORK_A_TABLE + (WORK_A_CELL + WORK_A_PRODUCT * p * (1 + 4 * dense)) * n * p
         joint_work = 15 + (0.004 + 3e-4 * p * dense) * n * p + 2e-3 * p**2 + 2e-5 * p**3
         self.joint_moves = round(JOINT_SHARE * self.work / joint_work) * int(self.ranked.any())

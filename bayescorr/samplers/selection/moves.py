@@ -22,16 +22,6 @@ class Sums(NamedTuple):
     root: np.ndarray | None = None  # at most dof rows that have these sums, for hidden factors
 
 
-class SingularError(ValueError):
-    """The chain was drawn to a singular matrix, as exactly collinear columns draw it."""
-
-    def __init__(self, columns: np.ndarray) -> None:
-        super().__init__(
-            f"The columns {columns.tolist()} of the rows are exactly collinear. Drop one of them."
-        )
-        self.columns = columns
-
-
 def annealing(sums: Sums) -> Iterator[Sums]:
     """The data let in gradually, by which a chain finds a good graph from a random start."""
     for dof in np.geomspace(FIRST_DOF, sums.dof, ANNEALING_STEPS) if sums.dof > FIRST_DOF else ():

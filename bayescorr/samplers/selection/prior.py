@@ -22,6 +22,8 @@ class PriorInModel:
 
     Attributes
     ----------
+    labels : sequence
+        The names of the variables, or their positions if the matrix has no dims.
     by_pair : bool
         Whether psi is a matrix.
     odds_known : bool
@@ -39,6 +41,8 @@ class PriorInModel:
     ) -> None:
         *given, named = parameters(matrix)[:5]
         self.matrix, self.size = matrix, matrix.type.shape[0]
+        dims = model.named_vars_to_dims.get(matrix.name, [None])
+        self.labels = model.coords.get(dims[-1]) or range(self.size)
         self.symmetric = isinstance(matrix.owner.op, SparsePrecisionRV)
         self.effort = _checked_effort(effort, self.size)
         self._read = reader(model, given)
@@ -83,6 +87,11 @@ class PriorInModel:
         """Whether the matrix is at its support point, rather than at a start that was asked for."""
         matrix, root = point[self.key], np.sqrt(np.diag(point[self.key]))
         return np.count_nonzero(np.abs(matrix) > 2 * TOKEN_LINK * np.outer(root, root)) == self.size
+
+    def precision(self, point: PointType) -> np.ndarray:
+        """W, also where the point holds L."""
+        matrix = point[self.key]
+        return matrix if self.symmetric else matrix @ matrix.T
 
     def links(self, matrix: np.ndarray) -> int:
         """The number of linked pairs."""

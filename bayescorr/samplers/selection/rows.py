@@ -35,6 +35,11 @@ class Rows(NamedTuple):
     loadings: TensorVariable | None = None
 
     @property
+    def has_heavy_tails(self) -> bool:
+        """Whether the rows are t rather than normal."""
+        return isinstance(self.term.owner.op, MvStudentTRV)
+
+    @property
     def residuals(self) -> TensorVariable:
         """The standardised rows."""
         return (self.term - self.mean) * self.scale
@@ -115,6 +120,10 @@ def _operation(tensor: TensorVariable) -> object:
     return getattr(tensor.owner and tensor.owner.op, "scalar_op", None)
 
 
+def _distances(residuals: np.ndarray, precision: np.ndarray) -> np.ndarray:
+    return np.vecdot(residuals @ precision, residuals)
+
+
 class RowSums:
     """The sums of squares of all of a prior's rows at a point."""
 
@@ -134,13 +143,23 @@ class RowSums:
             term, mean, scale, nu = read(point)
             residuals = (term - mean) * scale
             if np.isfinite(nu).all():
-                distances = ((residuals @ precision()) * residuals).sum(axis=-1)
+                distances = _distances(residuals, precision())
                 roots = np.sqrt(rng.gamma((nu + p) / 2, 2 / (nu + distances)))[..., None]
                 residuals, scale = residuals * roots, scale * roots
             if np.size(scale) > 1:
                 scale = np.broadcast_to(scale, residuals.shape).reshape(-1, p)
             found.append((residuals.reshape(-1, p), scale))
         return found
+
+    def distances(self, point: PointType, precision: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """x' W x for each row x of residuals, and the row's nu."""
+        distances, nus = [], []
+        for read in self.read:
+            term, mean, scale, nu = read(point)
+            own = _distances((term - mean) * scale, precision)
+            distances.append(own.ravel())
+            nus.append(np.broadcast_to(nu, own.shape).ravel())
+        return np.concatenate(distances), np.concatenate(nus)
 
     def of(self, residuals: list[np.ndarray]) -> Sums:
         """The sums of these rows."""

@@ -24,6 +24,7 @@ from bayescorr.samplers.selection.precision.moves import PrecisionMoves
 from bayescorr.samplers.selection.precision.updates import NormalRowsUpdate, PrecisionJumps
 from bayescorr.samplers.selection.prior import PriorInModel
 from bayescorr.samplers.selection.rows import RowSums, normal_rows
+from bayescorr.samplers.selection.singular import SingularError, most_dependent, singular_error
 from bayescorr.samplers.selection.table import TableUpdate, UnitScaleUpdate
 from bayescorr.samplers.selection.update import MAX_GENERAL_VARIABLES, Update
 
@@ -144,16 +145,29 @@ class SelectionStep(AssignedStep):
     def step(self, point: PointType) -> tuple[PointType, StatsType]:
         """One draw."""
         for update in self.updates:
-            first = self.waiting_steps if self.waits[update.prior] else 0
-            if self.steps_taken < first:
-                point = update.wait(self.rng, point)
-            if self.steps_taken == first:
-                point = update.start(self.rng, point)
-            if self.steps_taken >= first:
-                update.tally[:] = 0
-                point = update(self.rng, point, self.tune)
+            try:
+                point = self._advance(update, point)
+            except (np.linalg.LinAlgError, ZeroDivisionError) as error:
+                if isinstance(error, SingularError):
+                    columns = error.columns
+                else:
+                    columns = most_dependent(update.prior.precision(point))
+                raise singular_error([update.prior.labels[j] for j in columns]) from None
         self.steps_taken += 1
         return point, [self._stats(point)]
+
+    def _advance(self, update: Update, point: PointType) -> PointType:
+        """One prior's part of a draw."""
+        first_step = self.waiting_steps if self.waits[update.prior] else 0
+        if self.steps_taken < first_step:
+            return update.wait(self.rng, point)
+        if self.steps_taken == first_step:
+            point = update.start(self.rng, point)
+        update.tally[:] = 0
+        point = update(self.rng, point, self.tune)
+        if np.isnan(update.log_density):
+            raise np.linalg.LinAlgError("The state holds NaN.")
+        return point
 
     def _stats(self, point: PointType | None) -> dict[str, Any]:
         """The sampler's statistics, or without a point their form."""

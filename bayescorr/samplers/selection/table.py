@@ -7,10 +7,9 @@ import numpy as np
 from pymc.blocking import PointType
 from scipy import linalg
 
-from bayescorr.data.guards.collinearity import collinear_error
 from bayescorr.data.table import Table
 from bayescorr.samplers.selection.latent import LatentTable
-from bayescorr.samplers.selection.moves import Moves, SingularError, Sums
+from bayescorr.samplers.selection.moves import Moves, Sums
 from bayescorr.samplers.selection.prior import PriorInModel
 from bayescorr.samplers.selection.update import Update
 
@@ -42,10 +41,7 @@ class TableUpdate(Update):
         values = self.latent.start(rng) if self.latent else self.table.values
         self.columns = np.array(values.T, order="C")
         self._summarize()
-        try:
-            self.moves.start(rng, point, self.sums)
-        except SingularError as error:
-            raise collinear_error(self.table.variables[error.columns]) from None
+        self.moves.start(rng, point, self.sums)
         return self._draw_means(rng, point)
 
     def __call__(self, rng: np.random.Generator, point: PointType, tuning: bool) -> PointType:
@@ -58,10 +54,7 @@ class TableUpdate(Update):
                 self.latent.draw(rng, self.columns, means, self.moves.precision(), self.units)
                 self._summarize()
             effort = self.effort / rounds
-            try:
-                self.moves.advance(rng, point, self.sums, tuning, effort, latent_work)
-            except SingularError as error:
-                raise collinear_error(self.table.variables[error.columns]) from None
+            self.moves.advance(rng, point, self.sums, tuning, effort, latent_work)
             point = self._draw_means(rng, point)
         self.work = rounds * (self.moves.work + latent_work)
         self.log_density = self.moves.log_density()

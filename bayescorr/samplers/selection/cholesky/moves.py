@@ -27,15 +27,14 @@ from bayescorr.samplers.selection.cholesky.kernels.graph import (
 )
 from bayescorr.samplers.selection.cholesky.kernels.surrogate import evidence_table
 from bayescorr.samplers.selection.cholesky.kernels.sweep import Schedule, sweep
-from bayescorr.samplers.selection.moves import Moves, SingularError, Sums, annealing
+from bayescorr.samplers.selection.moves import Moves, Sums, annealing
 from bayescorr.samplers.selection.prior import PriorInModel
+from bayescorr.samplers.selection.singular import NOTABLE_WEIGHT, SingularError, is_determined
 
 # While the data are let in, no column needs more parents than this.
 ANNEALED_PARENTS = 20
 # The variable with the least effort gets this many turns, so that efforts are rounded to quarters.
 LEAST_TURNS = 4
-# A residual variance below the first is rounding error; slopes above the second name its cause.
-SINGULAR_NOISE, NOTABLE_SLOPE = 1e-13, 1e-4
 
 
 class CholeskyMoves(Moves):
@@ -92,11 +91,12 @@ class CholeskyMoves(Moves):
             tried, accepted = self.tally[BATCH] - before
             self.effort.adapt(accepted / tried, graph.size, int(self.loadings.stop.max()))
         self.work = self.effort.work * MICROSECONDS_A_MOVE
-        singular = (graph.noise < SINGULAR_NOISE) & (graph.size < sums.dof - 1)
-        for child in np.flatnonzero(singular):
+        determined = is_determined(graph.noise, graph.size, sums.dof)
+        if determined.any():
+            child = int(determined.argmax())
             size = graph.size[child]
-            needed = graph.parents[child, :size][np.abs(graph.slopes[child, :size]) > NOTABLE_SLOPE]
-            raise SingularError(np.sort([child, *needed]))
+            notable = np.abs(graph.slopes[child, :size]) > NOTABLE_WEIGHT
+            raise SingularError(np.sort([child, *graph.parents[child, :size][notable]]))
 
     def log_density(self) -> float:
         gaps = self.prior.free_pairs * np.logaddexp(0, self.odds[0]) if self.odds[0] < np.inf else 0

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayescorr.numerics.algebra import accepts, random_index
-from bayescorr.numerics.compiled import inner_kernel, kernel
+from bayescorr.numerics.compiled import allocating_inner_kernel, inner_kernel, kernel
 from bayescorr.numerics.triangles import add_multiple
 
 # Each coarser level of knots is this many times as far apart.
@@ -61,7 +61,7 @@ def latent_sweep(
             deviations[j, s] = column[s] - mean[j, s]
 
 
-@kernel
+@allocating_inner_kernel
 def move_within_ranks(
     rng: np.random.Generator,
     column: np.ndarray,

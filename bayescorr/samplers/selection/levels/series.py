@@ -98,5 +98,6 @@ class Series:
             np.fill_diagonal(
                 noise, rng.chisquare(dof + len(self.first) - np.arange(len(scale))) ** 0.5
             )
-            root = linalg.solve_triangular(np.linalg.cholesky(scale + rows @ rows.T).T, noise)
+            upper = np.linalg.cholesky(scale + rows @ rows.T).T
+            root = linalg.solve_triangular(upper, noise, check_finite=False)
             self.first_precision = root @ root.T

@@ -5,15 +5,15 @@ from collections.abc import Mapping
 import numpy as np
 from pymc.blocking import PointType
 
-from bayescorr.data.guards.collinearity import collinear_error
 from bayescorr.data.latent_levels import LatentLevels
 from bayescorr.samplers.selection.kernels.series import series_sweep
 from bayescorr.samplers.selection.latent import LatentTable
 from bayescorr.samplers.selection.levels.kernels.subjects import shift_subjects, stretches
 from bayescorr.samplers.selection.levels.means import Means
 from bayescorr.samplers.selection.levels.series import Series
-from bayescorr.samplers.selection.moves import SingularError, Sums
+from bayescorr.samplers.selection.moves import Sums
 from bayescorr.samplers.selection.precision.moves import PrecisionMoves
+from bayescorr.samplers.selection.singular import EXACT, SingularError
 from bayescorr.samplers.selection.update import Update
 
 # The subjects' effects and their network take turns, one for each so much of the other work.
@@ -62,11 +62,8 @@ class LevelsUpdate(Update):
         self.means.start(self.columns)
         self.series.start(rng, deviations := self.columns - self.means())
         rows = {"within": self.series.innovations(deviations), "between": self.means.effects.T}
-        try:
-            for level, moves in self.levels.items():
-                moves.start(rng, point, self._sums(level, rows[level], rng))
-        except SingularError as error:
-            raise collinear_error(self.table.variables[error.columns]) from None
+        for level, moves in self.levels.items():
+            moves.start(rng, point, self._sums(level, rows[level], rng))
         self.warming_up = True
         return self._point(point)
 
@@ -74,11 +71,8 @@ class LevelsUpdate(Update):
         rounds, self.work = round(self.effort), 0.0
         if self.warming_up:
             self.series.probability_sums[:], self.series.visits, self.warming_up = 0, 0, tuning
-        try:
-            for _ in range(rounds):
-                self._round(rng, point, tuning, self.effort / rounds)
-        except SingularError as error:
-            raise collinear_error(self.table.variables[error.columns]) from None
+        for _ in range(rounds):
+            self._round(rng, point, tuning, self.effort / rounds)
         self.log_densities = {level: x.log_density() for level, x in self.levels.items()}
         self.log_density = self.log_densities[self.table.level]
         return self._point(point)
@@ -158,6 +152,10 @@ class LevelsUpdate(Update):
             rows = rows + 0.1 * rows.std(axis=1, keepdims=True) * jitter.standard_normal(rows.shape)
         scatter, (p, n) = rows @ rows.T, rows.shape
         units = np.sqrt(np.diag(scatter) / n)
+        if level == "within":
+            explained_by_the_past = units**2 <= EXACT * self.series.latent.within_sd**2
+            if explained_by_the_past.any():
+                raise SingularError(np.flatnonzero(explained_by_the_past))
         scatter /= np.outer(units, units)
         if not self.levels[level].has_factors:
             return Sums(scatter, float(n), units)

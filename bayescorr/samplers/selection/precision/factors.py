@@ -79,6 +79,11 @@ class HiddenFactorMoves(PrecisionMoves):
         shape = SHAPE + sums.dof / 2
         self.loadings = expansion(rng, scores, squares, variances, shape, self.scale) @ loadings
 
+    def multiply(self, factor: float) -> None:
+        """The loadings' prior scales with W, so it cancels against the Jacobian of their change."""
+        super().multiply(factor)
+        self.loadings /= np.sqrt(factor)
+
     @property
     def own_work(self) -> float:
         """That of the factors' part of a round, in about microseconds."""

@@ -15,7 +15,7 @@ from bayescorr.numerics.sparse_roots import (
     solve_with_root,
     sparse_root,
 )
-from bayescorr.samplers.selection.moves import Moves, SingularError, Sums, annealing
+from bayescorr.samplers.selection.moves import Moves, Sums, annealing
 from bayescorr.samplers.selection.precision.kernels.column import Regression
 from bayescorr.samplers.selection.precision.kernels.state import (
     State,
@@ -30,6 +30,7 @@ from bayescorr.samplers.selection.precision.kernels.sweep import MOVES, Schedule
 from bayescorr.samplers.selection.precision.listed import draw_worth
 from bayescorr.samplers.selection.precision.plan import Plan
 from bayescorr.samplers.selection.prior import PriorInModel
+from bayescorr.samplers.selection.singular import SingularError, is_determined, most_dependent
 
 ROUNDS_BETWEEN_PLANS = 10
 
@@ -73,7 +74,8 @@ class PrecisionMoves(Moves):
         self._set_odds(prior.read(point)[0])
         self.state = State.of(point[prior.key] * sd * sd[:, None], self.named_odds)
         self.state.odds[0] = rng.uniform(0.1, 1) / prior.size
-        self._require(invert(self.state))
+        if not invert(self.state):
+            raise SingularError(most_dependent(self.state.precision))
         self.planned: Any = None
         self.warming_up = True
         self.root: Any = None  # of W, for as long as that is unchanged
@@ -114,6 +116,11 @@ class PrecisionMoves(Moves):
         if units is not self.units:
             change_units(self.state, units / self.units)
             self.units = units
+
+    def multiply(self, factor: float) -> None:
+        """Multiply the precision of the rows by a number."""
+        change_units(self.state, np.full(self.prior.size, np.sqrt(factor)))
+        self.root = None
 
     def slab(self) -> tuple[float, float]:
         """The sd of a learned slab's normal part, and the share of its uniform one; or NaN."""
@@ -211,10 +218,11 @@ class PrecisionMoves(Moves):
         self.target = Target(*data, eta, slabs, self.named_odds, mean, precision)
         if self.worth is not None and schedule.free_pairs >= 0:
             schedule = schedule._replace(free_pairs=self.free_pairs)
-        self._require(sweep(rng, self.target, self.state, self.regression, schedule, self.tally))
+        state = self.state
+        regular = sweep(rng, self.target, state, self.regression, schedule, self.tally)
+        if not regular or is_determined(self._unexplained(), state.degree, sums.dof).any():
+            raise SingularError(most_dependent(state.precision))
 
-    def _require(self, regular: bool) -> None:
-        if not regular:
-            sd = np.diag(self.state.precision) ** -0.5
-            null = np.linalg.eigh(self.state.precision * sd * sd[:, None])[1][:, 0]
-            raise SingularError(np.flatnonzero(np.abs(null) > 1e-3))
+    def _unexplained(self) -> np.ndarray:
+        """The share of each variable's variance that the others leave."""
+        return self.state.conditional_sd**2 / self.state.covariance.diagonal

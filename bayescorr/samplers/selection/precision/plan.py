@@ -51,7 +51,7 @@ class Plan:
         solving += self.learned_slab * (0.8 + (0.4 + 0.006 * p) * slot_draws.mean())
         column = 1.5 + solving + 6e-5 * p**2 * min(redraw_chance + self.degree.mean() / 8, 1)
         seeds, sizes, shares = self._blocks(dof)
-        rates = np.cumsum(shares * column / self._block_work(sizes))
+        rates = shares * column / self._block_work(sizes)
         each = column * (1 + shares.sum())
         work = effort * max(min(p * each, MOST_WORK), LEAST_WORK, least_work)
         schedule = Schedule(

@@ -16,6 +16,7 @@ from bayescorr.samplers.selection.moves import Sums
 from bayescorr.samplers.selection.observed_rows import CountedRows, NoisyRows, observed_rows
 from bayescorr.samplers.selection.precision.factors import HiddenFactorMoves
 from bayescorr.samplers.selection.precision.moves import PrecisionMoves
+from bayescorr.samplers.selection.precision.overall_scale import draw_overall_scale
 from bayescorr.samplers.selection.prior import PriorInModel
 from bayescorr.samplers.selection.rows import Rows, RowSums
 from bayescorr.samplers.selection.update import Update, log_density_of
@@ -44,6 +45,7 @@ class NormalRowsUpdate(Update):
             else HiddenFactorMoves(prior, model.rvs_to_values[hidden].name)
         )
         self.names, self.tally = self.moves.names, self.moves.tally
+        self.has_heavy_tails = any(part.has_heavy_tails for part in rows)
         self.drawn = set() if hidden is None else {hidden}
         self.means: dict[int, Coefficients] = {}
         self.noisy: list[tuple[NoisyRows | CountedRows, Any]] = []
@@ -68,8 +70,6 @@ class NormalRowsUpdate(Update):
         return next((x for x in self.means.values() if x.lag_units is not None), None)
 
     def wait(self, rng: np.random.Generator, point: PointType) -> PointType:
-        if not (self.noisy or self.ranked):
-            return point
         return self._draw_rows(rng, point, lambda: point[self.prior.key])[0]
 
     def start(self, rng: np.random.Generator, point: PointType) -> PointType:
@@ -79,11 +79,19 @@ class NormalRowsUpdate(Update):
         return point | self.moves.entries(self.sums.units)
 
     def __call__(self, rng: np.random.Generator, point: PointType, tuning: bool) -> PointType:
+        if self.has_heavy_tails:
+            self._draw_overall_scale(rng, point)
         point, sums = self._draw_rows(rng, point, self.moves.precision)
         self.moves.advance(rng, point, sums, tuning, self.effort)
         self.work, self.log_density = self.moves.work, self.moves.log_density()
         self.scatter, self.dof = sums.scatter, sums.dof
         return point | self.moves.entries(sums.units)
+
+    def _draw_overall_scale(self, rng: np.random.Generator, point: PointType) -> None:
+        distances, nu = self.sums.distances(point, self.moves.precision())
+        scale, spread = self.prior.read(point)[2:]
+        log_sds = np.log(self.moves.state.conditional_sd / scale)
+        self.moves.multiply(draw_overall_scale(rng, distances, nu, log_sds, spread))
 
     def _draw_rows(
         self, rng: np.random.Generator, point: PointType, precision: Callable[[], np.ndarray]

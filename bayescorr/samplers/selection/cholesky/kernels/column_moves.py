@@ -62,7 +62,7 @@ def column_move(
     drop, add, log_ratio = -1, -1, 0.0
     if move == REMOVE_ZERO:
         add = draw_partner(rng, work.partners, child)
-        if graph.keys[add] <= graph.keys[child] or has_parent(graph, child, add):
+        if not graph.keys[add] > graph.keys[child] or has_parent(graph, child, add):
             return False
         chance = partner_chance(work.partners, child, add)
         log_ratio = link_odds(target, child, add) - math.log((size + 1) * chance)

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bayescorr.numerics.algebra import eliminate, log_determinant
-from bayescorr.numerics.compiled import inner_kernel
+from bayescorr.numerics.compiled import ZERO, inner_kernel
 from bayescorr.samplers.selection.cholesky.kernels.column_prior import log_unnormalised_prior
 from bayescorr.samplers.selection.cholesky.kernels.graph import Graph
 
@@ -22,6 +22,7 @@ class Loadings(NamedTuple):
     order: np.ndarray  # parents before children
     waiting: np.ndarray  # how many of each variable's parents are still to be visited
     spread: np.ndarray  # one variable's weights in full; zero between uses
+    listed: np.ndarray  # whether each ancestor is among them yet; false between uses
     dense: np.ndarray  # all of Sigma, which for few variables is quicker; otherwise 0 x 0
 
     @classmethod
@@ -32,23 +33,26 @@ class Loadings(NamedTuple):
         ancestor, weight = np.zeros(room, np.uint32), np.zeros(room)
         variance, spread = np.zeros((2, p))
         matrix = np.zeros((p, p) if dense else (0, 0))
-        return cls(start, stop, ancestor, weight, variance, order, waiting, spread, matrix)
+        listed = np.zeros(p, np.bool_)
+        return cls(start, stop, ancestor, weight, variance, order, waiting, spread, listed, matrix)
 
 
 @inner_kernel
-def trace_loadings(graph: Graph, loadings: Loadings) -> None:
-    """Recompute the loadings, the variances and the order.
+def trace_loadings(graph: Graph, loadings: Loadings) -> bool:
+    """Recompute the loadings, the variances and the order. False if the graph has a cycle.
 
     The variables are visited with parents before children. From x_j = b' x_I + d^1/2 e_j, the
     loadings of j are b' times those of its parents, together with d^1/2 on its own noise e_j.
     """
-    order, ready, used = loadings.order, 0, 0
+    order, ready, used = loadings.order, 0, ZERO
     for variable in range(len(order)):
         loadings.waiting[variable] = graph.size[variable]
         if graph.size[variable] == 0:
             order[ready] = variable
             ready += 1
     for place in range(len(order)):
+        if place == ready:
+            return False
         variable = order[place]
         if len(loadings.dense):
             _fill_row(graph, loadings, variable, place)
@@ -60,6 +64,7 @@ def trace_loadings(graph: Graph, loadings: Loadings) -> None:
             if loadings.waiting[child] == 0:
                 order[ready] = child
                 ready += 1
+    return True
 
 
 @inner_kernel
@@ -94,13 +99,13 @@ def _load_variable(graph: Graph, loadings: Loadings, variable: int, used: int) -
         for entry in range(np.uint64(loadings.start[parent]), np.uint64(loadings.stop[parent])):
             source = ancestor[entry]
             ancestor[end] = source
-            end += np.uint64(spread[source] == 0)
-            # The tiny term keeps a weight that underflows from looking unvisited.
-            spread[source] += slope * weight[entry] + 1e-150
+            end += np.uint64(not loadings.listed[source])
+            loadings.listed[source] = True
+            spread[source] += slope * weight[entry]
     variance = graph.noise[variable]
     for entry in range(np.uint64(used), end):
         weight[entry] = spread[ancestor[entry]]
-        spread[ancestor[entry]] = 0
+        spread[ancestor[entry]], loadings.listed[ancestor[entry]] = 0, False
         variance += weight[entry] ** 2
     ancestor[end], weight[end] = variable, math.sqrt(graph.noise[variable])
     loadings.start[variable], loadings.stop[variable] = used, np.int64(end) + 1
@@ -109,10 +114,17 @@ def _load_variable(graph: Graph, loadings: Loadings, variable: int, used: int) -
 
 
 @inner_kernel
-def spread_out(loadings: Loadings, variable: int, scale: float) -> None:
-    """Lay out one variable for :func:`covariance_with`; a scale of zero clears it again."""
+def spread_out(loadings: Loadings, variable: int) -> None:
+    """Lay out one variable for :func:`covariance_with`."""
     for entry in range(np.uint64(loadings.start[variable]), np.uint64(loadings.stop[variable])):
-        loadings.spread[loadings.ancestor[entry]] = scale * loadings.weight[entry]
+        loadings.spread[loadings.ancestor[entry]] = loadings.weight[entry]
+
+
+@inner_kernel
+def clear_spread(loadings: Loadings, variable: int) -> None:
+    """Undo :func:`spread_out`."""
+    for entry in range(np.uint64(loadings.start[variable]), np.uint64(loadings.stop[variable])):
+        loadings.spread[loadings.ancestor[entry]] = 0
 
 
 @inner_kernel
@@ -135,10 +147,10 @@ def covariance_block(
             for column in range(row):
                 block[row, column] = loadings.dense[members[row], members[column]]
         elif row:
-            spread_out(loadings, members[row], 1.0)
+            spread_out(loadings, members[row])
             for column in range(row):
                 block[row, column] = covariance_with(loadings, members[column])
-            spread_out(loadings, members[row], 0.0)
+            clear_spread(loadings, members[row])
 
 
 @inner_kernel
@@ -152,7 +164,8 @@ def column_priors(
     density of the slopes. It ties a column to its ancestors, and is what the cheap moves leave out.
     The loadings are brought up to date first.
     """
-    trace_loadings(graph, loadings)
+    if not trace_loadings(graph, loadings):
+        return np.nan
     total = 0.0
     for child in range(len(terms)):
         count, terms[child] = graph.size[child], 0.0

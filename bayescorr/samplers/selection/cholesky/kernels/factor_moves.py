@@ -15,7 +15,7 @@ from bayescorr.numerics.algebra import (
     quadratic_form,
     random_index,
 )
-from bayescorr.numerics.compiled import kernel
+from bayescorr.numerics.compiled import FALSE, TRUE, allocating_inner_kernel, inner_kernel, kernel
 from bayescorr.samplers.selection.cholesky.kernels.chain import (
     ACCEPTED,
     ADD_ZERO,
@@ -123,7 +123,7 @@ def propose(rng: Rng, state: State, prior: Prior) -> tuple[int, State, float]:
     return _flip_zero(rng, state, prior, child, parent, scale)
 
 
-@kernel
+@allocating_inner_kernel
 def normal_log_likelihood(factor: np.ndarray, scatter: np.ndarray, samples: float) -> float:
     """The log likelihood, up to a constant, of rows from N(0, R) with this sum of squares.
 
@@ -162,7 +162,7 @@ def normal_sweep(
     return state, current
 
 
-@kernel
+@allocating_inner_kernel
 def _flip_zero(
     rng: Rng, state: State, prior: Prior, child: int, parent: int, scale: float
 ) -> tuple[int, State, float]:
@@ -193,12 +193,12 @@ def _flip_zero(
         factor[members[at], child] -= sign * entry * shear[at]
     density = -0.5 * (entry / sd) ** 2 - math.log(sd * math.sqrt(2 * math.pi))
     choice = math.log1p((p - 1) / (2 * (count + 1)))
-    new = complete(factor, state.keys, prior.eta, False)
+    new = complete(factor, state.keys, prior.eta, FALSE)
     jump = sign * (prior.odds[child, parent] + choice - density)
     return REMOVE_ZERO if sign > 0 else ADD_ZERO, new, jump + new.log_prior - state.log_prior
 
 
-@kernel
+@allocating_inner_kernel
 def _zero_unchanged(
     rng: Rng, state: State, prior: Prior, child: int, scale: float
 ) -> tuple[int, State, float]:
@@ -220,11 +220,11 @@ def _zero_unchanged(
         back_substitute(block, count, step)
     for at in range(count):
         factor[members[at], child] = factor[members[at], child] * math.exp(log_stretch) + step[at]
-    new = complete(factor, state.keys, prior.eta, False)
+    new = complete(factor, state.keys, prior.eta, FALSE)
     return ZERO_UNCHANGED, new, count * log_stretch + new.log_prior - state.log_prior
 
 
-@kernel
+@allocating_inner_kernel
 def _move_key(rng: Rng, state: State, prior: Prior, variable: int) -> tuple[int, State, float]:
     """Redraw a key and reverse the links that it crosses; linked pairs keep their correlation.
 
@@ -237,11 +237,11 @@ def _move_key(rng: Rng, state: State, prior: Prior, variable: int) -> tuple[int,
         for b in range(len(keys)):
             if keys[a] > keys[b] and (state.factor[a, b] != 0 or state.factor[b, a] != 0):
                 links[a, b] = state.correlation[a, b]
-    new = complete(links, keys, prior.eta, True)
+    new = complete(links, keys, prior.eta, TRUE)
     return REVERSE, new, new.log_prior + new.log_jacobian - state.log_prior - state.log_jacobian
 
 
-@kernel
+@inner_kernel
 def _parents(factor: np.ndarray, child: int, members: np.ndarray) -> int:
     """Write the rows of a column's non-zero entries off the diagonal, and return their number."""
     count = 0

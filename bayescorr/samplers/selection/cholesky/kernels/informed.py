@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from bayescorr.numerics.algebra import accepts, random_index
+from bayescorr.numerics.algebra import accepts, random_index, weighted_index
 from bayescorr.numerics.compiled import inner_kernel
 from bayescorr.samplers.selection.cholesky.kernels.chain import (
     LOG_ODDS_LIMIT,
@@ -83,7 +83,7 @@ def choose_parent(
     best = min(max(best, -LOG_WEIGHT_LIMIT), LOG_WEIGHT_LIMIT)
     none = math.exp(-best) * (count + 1) * (1 - DROP_SHARE) / DROP_SHARE
 
-    new = _pick(weights, rng.random() * (total + none))
+    new = weighted_index(weights, rng.random() * (total + none))
     if new == old or not total + none > 0:
         return False
     after, log_ratio = without, -work.score[child]
@@ -156,13 +156,3 @@ def _relative_fits(
         for other in range(len(unexplained) if power else 0):
             unexplained[other] = max(unexplained[other] ** 2, TINY)
     return least
-
-
-@inner_kernel
-def _pick(weights: np.ndarray, amount: float) -> int:
-    """The place at which the weights first add up to more than ``amount``, or -1."""
-    for other in range(len(weights)):
-        amount -= weights[other]
-        if amount < 0:
-            return other
-    return -1

@@ -71,6 +71,8 @@ def propose_reversal(rng: Rng, target: Target, graph: Graph, work: Scratch, v: i
     """
     u = graph.parents[v, random_index(rng, graph.size[v])]
     refused = Reversal(u, v, 0, 0, 0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+    if has_parent(graph, u, v):  # Only keys that are tied or NaN let a pair be linked both ways.
+        return refused
     pool, for_u, for_v = work.pool, work.new_parents, work.second_parents
     count = edited_parents(graph, v, u, -1, pool)
     for at in range(graph.size[u]):

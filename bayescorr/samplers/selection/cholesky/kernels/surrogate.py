@@ -64,7 +64,7 @@ def evidence(target: Target, count: int, unexplained: float) -> float:
         return 0.0
     if count >= len(target.evidence) or not unexplained > 0:
         return np.nan
-    knot = min(int(unexplained * KNOTS), KNOTS - 1)
+    knot = int(min(unexplained * KNOTS, KNOTS - 1.0))
     low, high = target.evidence[count, knot], target.evidence[count, knot + 1]
     main = -(target.dof - count - 2 * target.eta) / 2 * math.log(unexplained)
     return main + low + (high - low) * (unexplained * KNOTS - knot)

@@ -35,7 +35,8 @@ def draw_subjects(
             root = (counts[s] @ flat).reshape(p, p)
             for j in range(p):
                 root[j, j] += diagonals[s, j]
-            cholesky_in_place(root, p)
+            if not cholesky_in_place(root, p):
+                raise np.linalg.LinAlgError("The precision of a latent row is singular.")
         solve_lower(root, drawn[s], 0, p)
         for j in range(p):
             drawn[s, j] += rng.standard_normal()

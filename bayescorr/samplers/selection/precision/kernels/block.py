@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from bayescorr.numerics.algebra import accepts, random_index
-from bayescorr.numerics.compiled import inner_kernel, kernel
+from bayescorr.numerics.compiled import allocating_inner_kernel, inner_kernel
 from bayescorr.numerics.lapack import invert_in_place
 from bayescorr.numerics.triangles import add_multiple, small_cholesky, solve_upper
 from bayescorr.samplers.selection.precision.kernels.inverse import exchange, read_row
@@ -27,14 +27,15 @@ from bayescorr.samplers.selection.precision.kernels.state import (
     Target,
     degree_factor,
     edge_odds,
-    log_remainder,
+    log_scale_prior,
     log_slab_ratio,
+    log_slab_ratios,
     set_entry,
     slab_at_zero,
 )
 
 
-@kernel
+@allocating_inner_kernel
 def block_move(
     rng: np.random.Generator,
     target: Target,
@@ -101,8 +102,8 @@ def _log_density(
     if not small_cholesky(matrix, len(members)):
         return -np.inf
     for a in range(len(members)):
-        total += target.dof * math.log(matrix[a, a])
-    return total + log_remainder(target, state, members, True)
+        total += target.dof * math.log(matrix[a, a]) + log_scale_prior(target, state, members[a])
+    return total + log_slab_ratios(target, state, members)
 
 
 @inner_kernel
@@ -178,7 +179,7 @@ def _flip(
     return count, current
 
 
-@kernel
+@allocating_inner_kernel
 def _flip_group(
     rng: np.random.Generator,
     target: Target,
@@ -217,7 +218,7 @@ def _flip_group(
     return count, current
 
 
-@kernel
+@allocating_inner_kernel
 def _within(group: np.ndarray, members: np.ndarray) -> np.ndarray:
     """A group's edges by their places in the block, or none unless all of them lie in it."""
     edges, count = np.empty((len(group), 2), np.int64), 0
@@ -233,7 +234,7 @@ def _within(group: np.ndarray, members: np.ndarray) -> np.ndarray:
     return edges[:count]
 
 
-@kernel
+@allocating_inner_kernel
 def _update_covariance(
     state: State, rows: np.ndarray, old_root: np.ndarray, new_root: np.ndarray
 ) -> None:

@@ -14,8 +14,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bayescorr.numerics.algebra import accepts, quick_exp, random_index
-from bayescorr.numerics.compiled import inner_kernel
+from bayescorr.numerics.algebra import accepts, quick_exp, random_index, weighted_index
+from bayescorr.numerics.compiled import ZERO, inner_kernel
 from bayescorr.numerics.triangles import add_multiple, dot, small_cholesky, solve_lower, solve_upper
 from bayescorr.samplers.selection.precision.kernels.inverse import exchange, read_row
 from bayescorr.samplers.selection.precision.kernels.state import (
@@ -24,7 +24,8 @@ from bayescorr.samplers.selection.precision.kernels.state import (
     degree_factor,
     draw_rate,
     edge_odds,
-    log_remainder,
+    log_scale_prior,
+    log_slab_ratios,
     set_entry,
     slab_at_zero,
 )
@@ -118,7 +119,7 @@ def _regress(
     rng: np.random.Generator, target: Target, state: State, fit: Regression, j: int, t: float
 ) -> int:
     """Set up the regression on the present neighbours, and return their number."""
-    row, p, size = fit.covariance_row, len(state.degree), 0
+    row, p, size = fit.covariance_row, len(state.degree), ZERO
     read_row(state.covariance, j, row)
     scale = 1 / math.sqrt(row[j])
     for c in range(p):
@@ -129,15 +130,17 @@ def _regress(
             state.slab[0] * (state.conditional_sd[c] * state.typical_sd[j]) ** 2 / t
         )
     for c in range(p):
+        fit.prior[c] = 0
+        if c == j:
+            continue
         if state.precision[j, c] == 0:
             fit.prior[c] = edge_odds(target, state, j, c) * state.conditional_sd[c]
         else:
-            fit.prior[c] = 0
-            if c != j and len(target.slabs):
+            if len(target.slabs):
                 partial = state.precision[j, c] * state.conditional_sd[j] * state.conditional_sd[c]
                 narrow = state.slab[1] * math.exp(-state.slab[0] * partial**2 / 2)
                 fit.ridge[c] = _draw_ridge(rng, state, fit, c, narrow)
-            size = size if c == j else _add(state, fit, c, size)
+            size = _add(state, fit, c, size)
     return size
 
 
@@ -204,7 +207,9 @@ def _log_correction(
 ) -> float:
     """The log of the column's real density over that which it is proposed from."""
     fit.neighbours[size] = j
-    total = log_remainder(target, state, fit.neighbours[size : size + 1], len(target.slabs) == 0)
+    total = log_scale_prior(target, state, j)
+    if len(target.slabs) == 0:
+        total += log_slab_ratios(target, state, fit.neighbours[size : size + 1])
     excess = (state.conditional_sd[j] / state.typical_sd[j]) ** 2 - 1
     for c in fit.neighbours[:size]:
         total -= t * fit.ridge[c] * state.precision[j, c] ** 2 * excess / 2
@@ -299,11 +304,7 @@ def _choose(
         weight[c] *= quick_exp(exponent[c] - best)
         total += weight[c]
     amount = rng.random() * (total + math.exp(-best) / factor)
-    for c in range(len(weight) if amount < total else 0):
-        amount -= weight[c]
-        if amount < 0:
-            return c
-    return -1
+    return weighted_index(weight, amount) if amount < total else -1
 
 
 @inner_kernel

@@ -33,20 +33,25 @@ def expansion(
                 precision = scores[b, b] + loadings[a, a] / variances[b]
                 mean = (loadings[a, b] / variances[b] - scores[a, b]) / precision
                 t = mean + rng.standard_normal() / math.sqrt(precision)
-                _add(scores, a, t, b, True)
-                _add(loadings, b, -t, a, True)
-                _add(change, b, -t, a, False)
+                _add_row_and_column(scores, a, t, b)
+                _add_row_and_column(loadings, b, -t, a)
+                _add_row(change, b, -t, a)
         c = math.sqrt(rng.standard_gamma(shape) / (scores[a, a] / 2 + scale / variances[a]))
         variances[a] /= c**2
-        _add(scores, a, c - 1, a, True)
-        _add(loadings, a, 1 / c - 1, a, True)
-        _add(change, a, 1 / c - 1, a, False)
+        _add_row_and_column(scores, a, c - 1, a)
+        _add_row_and_column(loadings, a, 1 / c - 1, a)
+        _add_row(change, a, 1 / c - 1, a)
     return change
 
 
 @inner_kernel
-def _add(matrix: np.ndarray, to: int, weight: float, other: int, columns_too: bool) -> None:
+def _add_row(matrix: np.ndarray, to: int, weight: float, other: int) -> None:
     for at in range(len(matrix)):
         matrix[to, at] += weight * matrix[other, at]
-    for at in range(len(matrix) if columns_too else 0):
+
+
+@inner_kernel
+def _add_row_and_column(matrix: np.ndarray, to: int, weight: float, other: int) -> None:
+    _add_row(matrix, to, weight, other)
+    for at in range(len(matrix)):
         matrix[at, to] += weight * matrix[at, other]

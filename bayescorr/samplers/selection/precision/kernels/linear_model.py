@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayescorr.numerics.compiled import inner_kernel, kernel
+from bayescorr.numerics.compiled import allocating_inner_kernel, inner_kernel
 from bayescorr.numerics.lapack import cholesky_in_place
 from bayescorr.numerics.triangles import (
     add_multiple,
@@ -49,7 +49,7 @@ class Block(NamedTuple):
     rotations: np.ndarray
 
 
-@kernel
+@allocating_inner_kernel
 def new_block(
     rng: np.random.Generator, target: Target, state: State, members: np.ndarray, inverse: np.ndarray
 ) -> tuple[Block, int]:

@@ -6,7 +6,10 @@ the free entries of a positive definite W is proportional to
     |W|^(m/2) exp(-tr(SW)/2) prod_edges (odds_ij f(0)) prod_i w_ii^-(1 + k_i/2) g(W),
 
 where f is the density of a partial correlation. Each move is reversible for g = 1, which is eta = 1
-with flat priors on the log scales, and is then accepted with the ratio of :func:`log_remainder`.
+with flat priors on the log scales, and is then accepted with the ratio of
+
+    g = prod_edges (f(rho_ij) / f(0)) prod_i exp(-precision_i (log w_ii - mean_i)^2 / 2).
+
 A learned slab has eta = 1, and its ratio to the uniform density is part of g.
 """
 
@@ -82,7 +85,7 @@ def invert(state: State) -> bool:
     state.log_determinant[0], covariance.pending[0] = invert_in_place(covariance.settled), 0
     for i in range(len(state.degree)):
         covariance.diagonal[i] = covariance.settled[i, i]
-    return np.isfinite(state.log_determinant[0])
+    return math.isfinite(state.log_determinant[0])
 
 
 @kernel
@@ -142,7 +145,8 @@ def log_slab_ratio(target: Target, state: State, partial: float) -> float:
 @kernel
 def draw_slab(rng: np.random.Generator, slabs: np.ndarray, state: State) -> None:
     """The Gibbs draw of a learned slab, given the partial correlations of the edges."""
-    squares, count, sd = np.empty(state.degree.sum() // 2), 0, state.conditional_sd
+    sd, count = state.conditional_sd, 0
+    squares = np.empty(len(sd) * (len(sd) - 1) // 2)  # A sparse graph touches little of it.
     for i in range(len(sd)):
         for j in range(i):
             if state.precision[i, j] != 0:
@@ -185,20 +189,27 @@ def set_entry(target: Target, state: State, i: int, j: int, value: float) -> Non
 
 
 @inner_kernel
-def log_remainder(target: Target, state: State, members: np.ndarray, edges: bool) -> float:
-    """The terms of log g(W) that involve these variables, with or without those of ``edges``.
+def log_scale_prior(target: Target, state: State, i: int) -> float:
+    """What a variable's scale adds to log g: -precision_i (log w_ii - mean_i)^2 / 2."""
+    if target.log_diagonal_precision[i] == 0:
+        return 0.0
+    distance = -2 * math.log(state.conditional_sd[i]) - target.log_diagonal_mean[i]
+    return -target.log_diagonal_precision[i] * distance**2 / 2
 
-    g = prod_edges (f(rho_ij) / f(0)) prod_i exp(-precision_i (log w_ii - mean_i)^2 / 2).
-    """
+
+@inner_kernel
+def log_slab_ratios(target: Target, state: State, members: np.ndarray) -> float:
+    """What the edges of these variables add to log g. An edge between two of them counts once."""
+    if target.eta == 1 and len(target.slabs) == 0:
+        return 0.0
     total, sd = 0.0, state.conditional_sd
-    uniform = target.eta == 1 and len(target.slabs) == 0
-    for place, i in enumerate(members):
-        if target.log_diagonal_precision[i] > 0:
-            distance = -2 * math.log(sd[i]) - target.log_diagonal_mean[i]
-            total -= target.log_diagonal_precision[i] * distance**2 / 2
-        for j in range(len(sd) if edges and not uniform else 0):
-            counted = state.precision[i, j] == 0 or j == i
-            for earlier in range(0 if counted else place):
+    for place in range(len(members)):
+        i = members[place]
+        for j in range(len(sd)):
+            if state.precision[i, j] == 0 or j == i:
+                continue
+            counted = False
+            for earlier in range(place):
                 counted |= members[earlier] == j
             if not counted:
                 total += log_slab_ratio(target, state, state.precision[i, j] * sd[i] * sd[j])
@@ -211,11 +222,10 @@ def log_density(target: Target, state: State) -> float:
 
     It holds the finite prior odds of the edges, but not the factor (1 - psi)^H.
     """
-    total, itself = target.dof / 2 * state.log_determinant[0], np.empty(1, np.int64)
+    total = target.dof / 2 * state.log_determinant[0]
     for i in range(len(state.degree)):
         total -= target.scatter[i, i] * state.precision[i, i] / 2
-        itself[0] = i
-        total += log_remainder(target, state, itself, False)
+        total += log_scale_prior(target, state, i)
         for j in range(i):
             if state.precision[i, j] != 0:
                 odds = edge_odds(target, state, i, j)

@@ -1,11 +1,12 @@
 """One round of moves on W and psi."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from bayescorr.numerics.compiled import kernel
-from bayescorr.numerics.triangles import add_multiple
+from bayescorr.numerics.algebra import weighted_index
+from bayescorr.numerics.compiled import allocating_inner_kernel, kernel
 from bayescorr.samplers.selection.precision.kernels.block import block_move
 from bayescorr.samplers.selection.precision.kernels.column import Regression, column_move
 from bayescorr.samplers.selection.precision.kernels.state import State, Target, draw_slab, invert
@@ -25,7 +26,7 @@ class Schedule(NamedTuple):
     column_moves: int
     slot_draws: np.ndarray  # for each variable, in each of its column moves
     redraw_chance: float  # of a column's values, if its edges are unchanged
-    block_rates: np.ndarray  # the moves of each kind of block for one column move, cumulated
+    block_rates: np.ndarray  # the moves of each kind of block for one column move
     block_seeds: np.ndarray  # the first members of each kind, padded with -1
     block_sizes: np.ndarray
     affinity: np.ndarray  # how strongly each variable draws each other into a block
@@ -45,7 +46,11 @@ def sweep(
     tally: np.ndarray,
 ) -> bool:
     """Advance the state and count each move's tries and successes. False if W turns singular."""
-    rates = schedule.block_rates
+    block_rate = 0.0
+    for rate in schedule.block_rates:
+        block_rate += rate
+    if not math.isfinite(block_rate):
+        return False
     for _ in range(schedule.column_moves):
         j = schedule.turns[state.column_moves[0] % len(schedule.turns)]
         draws = schedule.slot_draws[j]
@@ -59,14 +64,8 @@ def sweep(
             tally[ADD_ZERO, 1] += removed
             tally[ZERO_UNCHANGED, 0] += added + removed == 0
             tally[ZERO_UNCHANGED, 1] += added + removed == 0 and changed
-        for _ in range(int(rates[-1] + rng.random())):
-            kind, amount = 0, rng.random() * rates[-1]
-            while rates[kind] < amount:
-                kind += 1
-            size = schedule.block_sizes[kind]
-            members = _grow_block(rng, schedule.affinity, schedule.block_seeds[kind], size)
-            flips, counts = int(schedule.flip_share * size * (size - 1) / 2), tally[BLOCK_MOVES:]
-            block_move(rng, target, state, members, schedule.slides, flips, schedule.groups, counts)
+        for _ in range(int(block_rate + rng.random())):
+            _random_block_move(rng, target, state, schedule, block_rate, tally[BLOCK_MOVES:])
         if schedule.free_pairs >= 0:  # psi ~ Beta(1 + h, 1 + H - h)
             edges = state.free_edges[0]
             gaps = schedule.free_pairs - edges
@@ -80,24 +79,48 @@ def sweep(
     return True
 
 
-@kernel
+@allocating_inner_kernel
+def _random_block_move(
+    rng: np.random.Generator,
+    target: Target,
+    state: State,
+    schedule: Schedule,
+    block_rate: float,
+    tally: np.ndarray,
+) -> None:
+    """Choose a kind of block and its members, without regard to the state, and move it."""
+    kind = weighted_index(schedule.block_rates, rng.random() * block_rate)
+    if kind < 0:
+        return
+    seeds, size = schedule.block_seeds[kind], schedule.block_sizes[kind]
+    members = _grow_block(rng, schedule.affinity, seeds, size)
+    flips = int(schedule.flip_share * len(members) * (len(members) - 1) / 2)
+    block_move(rng, target, state, members, schedule.slides, flips, schedule.groups, tally)
+
+
+@allocating_inner_kernel
 def _grow_block(
     rng: np.random.Generator, affinity: np.ndarray, seeds: np.ndarray, size: int
 ) -> np.ndarray:
-    """Add variables to the seeds, with chances as the square of their affinity to those before."""
-    members, pull = np.empty(size, np.int64), np.zeros(len(affinity))
+    """Add variables to the seeds, with chances as the square of their affinity to those before.
+
+    The block stays smaller than ``size`` if no other variable has a chance.
+    """
+    p = len(affinity)
+    members, pull, weights = np.empty(size, np.int64), np.zeros(p), np.empty(p)
     for count in range(size):
         if count < len(seeds) and seeds[count] >= 0:
             members[count] = seeds[count]
         else:
-            amount = 0.0
-            for c in range(len(pull)):
-                amount += pull[c] ** 2
-            amount *= rng.random()
-            for c in range(len(pull)):
-                if pull[c] > 0 and amount >= 0:
-                    members[count], amount = c, amount - pull[c] ** 2
-        add_multiple(pull, 1.0, affinity[members[count]], len(pull))
-        for member in members[: count + 1]:
-            pull[member] = 0
+            total = 0.0
+            for c in range(p):
+                weights[c] = pull[c] ** 2
+                total += weights[c]
+            members[count] = weighted_index(weights, rng.random() * total)
+            if members[count] < 0:
+                return members[:count]
+        for c in range(p):
+            pull[c] += affinity[members[count], c]
+        for at in range(count + 1):
+            pull[members[at]] = 0
     return members
