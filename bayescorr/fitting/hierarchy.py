@@ -30,6 +30,7 @@ from bayescorr.pairwise.blocks import Workers
 from bayescorr.posteriors.hierarchy.pair_function import parent_groups
 from bayescorr.posteriors.hierarchy.posterior import HierarchyPosterior
 from bayescorr.posteriors.query import Query
+from bayescorr.samplers.base import INTERPRETED
 from bayescorr.storage.groups import assemble
 
 
@@ -166,7 +167,8 @@ def sample_hierarchy(
     summaries = prior.summaries(table, workers or Workers(cores=sampling.cores))
     groups: dict[str, xr.Dataset] = {}
     for prefix, summary in zip(("", "marginal_"), summaries, strict=False):
-        trace = sampling.run(parent_model(summary, prior.parent, prior.alpha, prior.beta))
+        model = parent_model(summary, prior.parent, prior.alpha, prior.beta)
+        trace = sampling.run(model, compile_kwargs={"mode": INTERPRETED})
         if not summary.histogram[1:].any():
             warn("No pair has data: too few genes vary enough beyond Poisson noise.")
         found = {name: node.to_dataset() for name, node in trace.children.items()}

@@ -30,9 +30,9 @@ class CellRanking(Ranking):
         self.probability, self.either = tails.max(axis=0)[order], tails.sum(axis=0)[order]
         self.positive = (tails[1] >= tails[0])[order]
         # Another machine's rounding may put a pair in the empty cell next to the one it was in.
-        every = np.arange(len(function.levels) * CELLS)
-        nearest = np.searchsorted((function.cells[1:] + function.cells[:-1]) / 2, every)
-        self.class_of_cell = np.argsort(order).astype(np.int32)[nearest]
+        borders = (function.cells[1:] + function.cells[:-1]) // 2 + 1
+        widths = np.diff(borders, prepend=0, append=len(function.levels) * CELLS)
+        self.class_of_cell = np.repeat(np.argsort(order).astype(np.int32), widths)
 
     def wanted(self, start: int, stop: int) -> np.ndarray:
         """Which cells belong to a range of classes."""
