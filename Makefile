@@ -1,22 +1,31 @@
 # Needs only make, git and python3. uv is installed into .tools unless it is on the PATH.
 UV ?= $(or $(shell command -v uv),.tools/bin/uv)
 BIN := .venv/bin
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: setup demo test test-oldest lint notebooks notebooks-run docs
+.PHONY: install setup demo test test-long references test-oldest lint notebooks notebooks-run docs
 
-setup: | $(UV)
+install: | $(UV)
 	$(UV) sync --locked --inexact --group notebooks
+
+setup: install
+	@$(MAKE) --no-print-directory --silent .venv/compiled
+
+.venv/compiled: uv.lock $(shell find bayescorr -path '*/kernels/*.py' -o -path '*/numerics/*.py')
+	$(BIN)/python tests/every_kernel.py
+	touch $@
 
 demo: setup
 	$(BIN)/bayescorr demo
 
-# The two samplers compile side by side first, or each of the tests' processes would compile both.
-FIT = $(BIN)/python -W ignore -c "import bayescorr as bc; bc.fit_selection(bc.simulate('ar1', 60, 6, 0)[0], \
-	zeros='$(1)', marginals='copula', draws=20, cores=1, progressbar=False)"
-
 test: setup
-	$(call FIT,W) & $(call FIT,L); wait
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+	$(PYTEST)
+
+test-long: setup
+	$(PYTEST) --long -k "simulation_based or keeps_its_level"
+
+references: setup
+	$(PYTEST) --references -k "(nuts or parent_of_differences) and not beside"
 
 test-oldest: | $(UV)
 	$(UV) venv --clear --python 3.12 .venv-oldest
@@ -25,7 +34,7 @@ test-oldest: | $(UV)
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv-oldest/bin/pytest -q -n auto --dist worksteal \
 		-W ignore::DeprecationWarning -W ignore::numba.core.errors.NumbaPerformanceWarning
 
-lint: setup
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

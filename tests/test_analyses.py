@@ -4,7 +4,17 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
-from helpers import assert_same_mean, chain, checked, edge_set, hierarchy, noise, sample, selection
+from helpers import (
+    SEED,
+    assert_keeps_its_level,
+    chain,
+    checked,
+    edge_set,
+    hierarchy,
+    noise,
+    sample,
+    selection,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 from modules import planted
@@ -190,15 +200,13 @@ def test_networks_differ_as_a_whole_and_by_module(changed):
     assert table["change_low"][0] < 0.083 - 0.692 < table["change_high"][0] < -0.4
 
 
-def test_the_overall_test_keeps_its_level():
-    tables = (bc.simulate("market", 80, 8, seed)[0] for seed in range(20))
-    p_values = [
-        bc.difference_test(
-            *(hierarchy(x, draws=2, tune=2, chains=1) for x in (t[:30], t[30:])), shuffles=39
-        )["p_value"]
-        for t in tables
-    ]
-    assert np.mean(np.array(p_values) <= 0.1) <= 0.25 and 0.35 < np.mean(p_values) < 0.75
+def test_the_overall_test_keeps_its_level(replicates):
+    rng, p_values = np.random.default_rng(SEED), []
+    for _ in range(replicates(50)):
+        table = bc.simulate("market", 80, 8, rng)[0]
+        fits = [hierarchy(x, draws=2, tune=2, chains=1) for x in (table[:30], table[30:])]
+        p_values.append(bc.difference_test(*fits, shuffles=39)["p_value"])
+    assert_keeps_its_level(p_values, shuffles=39)
 
 
 def test_censoring_one_group_changes_nothing():
@@ -207,10 +215,15 @@ def test_censoring_one_group_changes_nothing():
     assert bc.differences(*fits).empty and bc.difference_test(*fits, shuffles=99)["p_value"] > 0.01
 
 
-def test_the_step_samples_the_parent_of_differences():
+def test_the_step_samples_the_parent_of_differences(nuts_reference):
     model = bc.models.difference_model(np.append(noise(200, 1), [6, -9, 4, 12]), 1.0)
-    draws = (sample(model, step=x).posterior["logits"] for x in (None, pm.NUTS(model=model)))
-    assert_same_mean(*(special.softmax(x.values, axis=-1) for x in draws))
+
+    def weights(**keywords):
+        logits = sample(model, **keywords).posterior["logits"].values
+        return {"weights": special.softmax(logits, axis=-1)}
+
+    reference = nuts_reference(model, lambda **run: weights(step=pm.NUTS(model=model), **run))
+    reference.assert_matches(weights())
 
 
 @BOTH

@@ -3,7 +3,14 @@
 import numpy as np
 import pymc as pm
 import pytest
-from helpers import assert_mean, assert_same_mean, chain, hierarchy, noise, sample
+from helpers import (
+    assert_calibrated,
+    assert_mean,
+    chain,
+    hierarchy,
+    noise,
+    sample,
+)
 from scipy import stats
 
 import bayescorr as bc
@@ -88,14 +95,17 @@ def test_own_prior_on_beta(prior, log_density):
         )
 
 
-def test_step_matches_nuts_on_the_explicit_model():
+def test_step_matches_nuts_on_the_explicit_model(nuts_reference):
     priors = {"alpha": pm.Normal.dist(1, 0.2), "beta": pm.Gamma.dist(3, 6)}
     model = hierarchy_model(chain(60, 5), parent="normal", explicit=True, **priors)
-    ours, nuts = sample(model).posterior, sample(model, step=pm.NUTS(model=model)).posterior
-    assert ours["pair"].values[0] == "v0 ~ v1"
-    for name in ("alpha", "beta", "Gamma"):
-        assert_same_mean(ours[name], nuts[name])
-        assert_same_mean(ours[name] ** 2, nuts[name] ** 2)
+
+    def moments(**keywords):
+        draws = sample(model, **keywords).posterior
+        assert draws["pair"].values[0] == "v0 ~ v1"
+        return {f"{x}^{k}": draws[x] ** k for x in ("alpha", "beta", "Gamma") for k in (1, 2)}
+
+    reference = nuts_reference(model, lambda **run: moments(step=pm.NUTS(model=model), **run))
+    reference.assert_matches(moments())
 
 
 def test_log_density_is_that_of_all_pairs():
@@ -136,7 +146,6 @@ def test_improper_posterior_is_refused():
         sample(normal_hierarchy([0.1, 0.2], [1.0, 1.0]))
 
 
-def test_simulation_based_calibration():
+def test_simulation_based_calibration(replicates):
     experiment = bc.diagnostics.hierarchy_experiment()
-    ranks = bc.diagnostics.simulation_based_calibration(experiment, 80, random_seed=0)
-    assert min(ranks.attrs["p_values"].values()) > 0.005
+    assert_calibrated(experiment, replicates(60))

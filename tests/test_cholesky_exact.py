@@ -1,12 +1,14 @@
 """The sampler of the prior with zeros in L, against posteriors that were computed without it."""
 
+from functools import cache
+
 import numba
 import numpy as np
 import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
-from helpers import assert_mean, assert_same_mean, chain, noise, sample
+from helpers import assert_calibrated, assert_mean, assert_same_mean, chain, noise, sample
 from helpers import cholesky_selection as selection
 from reference_posteriors import COPULA, MISSING, REFERENCE
 from scipy import integrate, special, stats
@@ -35,6 +37,11 @@ def draws_of(fit):
 def assert_matches(draws, reference, error):
     for name, values in draws.items():
         assert_mean(values, np.asarray(reference[name]), error)
+
+
+@cache
+def exact_of_a_chain(order):
+    return exact_selection(chain(9, 4, rho=0.8), order=order)
 
 
 def with_schedule(monkeypatch, **changes):
@@ -82,8 +89,7 @@ def test_uneven_effort_is_exact(monkeypatch, order, schedule):
     with_schedule(monkeypatch, **schedule)
     model = models.selection_model(chain(9, 4, rho=0.8), order=order, marginals="normal")
     trace = sample(model, 3000, step=SelectionStep(model=model, effort=[1, 12, 1, 4]))
-    exact = exact_selection(chain(9, 4, rho=0.8), order=order)
-    assert_matches(dense_draws(trace.posterior["L"].values), exact, 0.002)
+    assert_matches(dense_draws(trace.posterior["L"].values), exact_of_a_chain(order), 0.002)
 
 
 @numba.njit
@@ -220,6 +226,7 @@ def dense_draws(factors):
     }
 
 
+@pytest.mark.compiled
 @pytest.mark.parametrize("likelihood", ["CorrelatedNormal", "MvNormal"])
 def test_exact_beside_nuts_in_a_model_of_ones_own(likelihood):
     trace = sample(own_model(np.array(REFERENCE["three"]["data"]), likelihood), 2000, tune=400)
@@ -229,6 +236,7 @@ def test_exact_beside_nuts_in_a_model_of_ones_own(likelihood):
     )
 
 
+@pytest.mark.compiled
 def test_uneven_prior_edges_agree_between_the_two_samplers():
     named = [(0, 1, 0.9), (0, 2, 0.0), (1, 3, 1.0), (2, 3, 0.05)]
     general = sample(own_model(FOUR, "CorrelatedNormal", prior_edges=named), 2000, tune=400)
@@ -239,7 +247,7 @@ def test_uneven_prior_edges_agree_between_the_two_samplers():
     assert conjugate["p_link"].mean(["chain", "draw"])[[1, 4]].values.tolist() == [0, 1]
 
 
-def test_a_fixed_pattern_matches_nuts_on_the_log_density():
+def test_a_fixed_pattern_matches_nuts_on_the_log_density(nuts_reference):
     data = chain(15, 3).to_numpy()
     with pm.Model() as model:
         a, b, c = pm.Flat("l", shape=3)
@@ -252,15 +260,20 @@ def test_a_fixed_pattern_matches_nuts_on_the_log_density():
         pm.Potential("prior", pm.logp(models.SparseInverseCorrelation.dist(3, psi=0.5), factor))
         sigma = pt.exp(pm.Flat("log_sigma", shape=3))
         models.CorrelatedNormal("x", factor, pm.Flat("mu", shape=3), sigma, observed=data)
-    nuts = sample(model, 1500, target_accept=0.9).posterior
+
+    def recipe(**run):
+        nuts = sample(model, target_accept=0.9, **run).posterior
+        found = dense_draws(nuts["L"].values)
+        del found["p_link"]
+        return found | {"log_sigma": nuts["log_sigma"], "mu^2": nuts["mu"] ** 2}
+
     fit = selection(data, order="given", psi=1.0, marginals="normal", draws=3000)
-    for name in ("correlation", "partial"):
-        assert_same_mean(dense_draws(nuts["L"].values)[name], draws_of(fit)[name].values)
-    assert_same_mean(nuts["log_sigma"], np.log(fit.posterior["sigma"]))
-    assert_same_mean(nuts["mu"] ** 2, fit.posterior["mu"][:, :, 0] ** 2)
+    ours = {name: draws_of(fit)[name] for name in ("correlation", "partial")}
+    ours["log_sigma"] = np.log(fit.posterior["sigma"])
+    ours["mu^2"] = fit.posterior["mu"][:, :, 0] ** 2
+    nuts_reference(model, recipe).assert_matches(ours)
 
 
-def test_simulation_based_calibration():
+def test_simulation_based_calibration(replicates):
     experiment = bc.diagnostics.selection_experiment(variables=6, samples=15, zeros="L")
-    ranks = bc.diagnostics.simulation_based_calibration(experiment, 240, random_seed=0)
-    assert min(ranks.attrs["p_values"].values()) > 0.005
+    assert_calibrated(experiment, replicates(60))

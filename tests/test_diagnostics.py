@@ -233,6 +233,7 @@ def test_sparse_truth_prefers_selection():
     az.plot_compare(table)
 
 
+@pytest.mark.compiled
 def test_the_lkj_baseline_of_two_variables_is_selection_with_its_link_required():
     data = chain(15, 2)
     fits = {

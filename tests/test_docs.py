@@ -4,7 +4,7 @@ import inspect
 import re
 from pathlib import Path
 
-import nbclient
+import matplotlib.pyplot as plt
 import nbformat
 import pytest
 from helpers import chain
@@ -19,25 +19,10 @@ EXAMPLES = {
     if (blocks := re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL))
 }
 
-# Here the notebooks run with short chains. `make notebooks-run` runs them as they are.
-SHORT_CHAINS = """
-import pymc
-from bayescorr.fitting import sampling, settling
-
-def shorten(self):
-    vars(self).update(draws=min(self.draws, 60), tune=min(self.tune or 40, 40), chains=2)
-
-def sample_briefly(draws=None, sample=pymc.sample, **keywords):
-    return sample(60, **keywords | {"tune": 60, "chains": 2, "cores": 1})
-
-sampling.Sampling.__post_init__, settling.AIMS, pymc.sample = shorten, (), sample_briefly
-"""
-
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("page", EXAMPLES)
-def test_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_examples_run(page):
     genes = ["GAL1", "GAL7", "GAL10", "GCY1", "GAL2", "PCL10"]
     chain(40, 6).set_axis(genes, axis=1).to_csv("expression.csv", index_label="sample")
     namespace = {}
@@ -54,11 +39,13 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
-def test_notebooks_run_and_are_stored_small_with_their_figures(path, tmp_path):
+def test_notebooks_run_and_are_stored_small_with_their_figures(path):
     assert path.stat().st_size < 600_000 and "image/png" in path.read_text(encoding="utf-8")
-    notebook = nbformat.read(path, as_version=4)
-    notebook.cells.insert(0, nbformat.v4.new_code_cell(SHORT_CHAINS))
-    nbclient.execute(notebook, cwd=tmp_path, timeout=600)
+    namespace = {}
+    with plt.rc_context():
+        for cell in nbformat.read(path, as_version=4).cells:
+            if cell.cell_type == "code":
+                exec(cell.source, namespace)
 
 
 @pytest.mark.parametrize("module", [bc, bc.models, bc.samplers, bc.diagnostics, bc.plots])

@@ -4,9 +4,16 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
-from helpers import assert_mean, assert_same_mean, chain, noise, sample, selection
+from helpers import (
+    assert_calibrated,
+    assert_mean,
+    chain,
+    noise,
+    sample,
+    selection,
+)
 from reference_factors import FACTORS
-from test_precision_exact import ALONE, SMALL
+from test_precision_exact import ALONE, SMALL, use_only
 
 import bayescorr as bc
 from bayescorr import models
@@ -38,12 +45,7 @@ def test_reference_posteriors(table):
 
 @pytest.mark.parametrize("move", ALONE)
 def test_each_move_is_exact_alone_under_the_learned_slab(monkeypatch, move):
-    schedule = plan.Plan.schedule
-
-    def alone(*arguments):
-        return schedule(*arguments)[0]._replace(**ALONE[move]), 1.0
-
-    monkeypatch.setattr(plan.Plan, "schedule", alone)
+    use_only(move, monkeypatch)
     fit = selection(WEAK, marginals="normal", draws=4000, psi=0.5)
     assert compare_with_exact(fit)["z"].abs().max() < 4
 
@@ -78,7 +80,7 @@ def test_averaged_conditional_probabilities_are_the_posterior_ones(eta):
     np.testing.assert_allclose(bc.evidence(fit)["probability"], exact, rtol=0.08)
 
 
-def test_a_fixed_graph_under_a_factor_matches_nuts():
+def test_a_fixed_graph_under_a_factor_matches_nuts(nuts_reference):
     """NUTS has the slab and the factor's variance written out, and none of our distributions."""
     rows = chain(25, 4, rho=0.4) + noise(25, 1, 5).to_numpy()
     ends, sd, wide = ([0, 2], [1, 3]), slab_family(4)[:, 0, :1], slab_family(4)[0, :, 1]
@@ -98,13 +100,21 @@ def test_a_fixed_graph_under_a_factor_matches_nuts():
         pm.Deterministic("covariance", covariance)
         misfit = 24 * pt.trace(pt.linalg.solve(covariance, rows.cov().to_numpy()))
         pm.Potential("rest", t - 12 * pt.log(pt.linalg.det(covariance)) - misfit / 2)
-    nuts = sample(by_nuts, 1000, tune=500, initvals={"loadings": np.ones(4)}, target_accept=0.9)
-    precision = np.linalg.inv(nuts.posterior["covariance"].values)
+
+    def recipe(**run):
+        nuts = sample(by_nuts, initvals={"loadings": np.ones(4)}, target_accept=0.9, **run)
+        precision, upper = np.linalg.inv(nuts.posterior["covariance"].values), np.triu_indices(4, 1)
+        return {
+            "correlation": models.correlation(precision)[..., *upper],
+            "partial": models.partial_correlation(precision)[..., *upper],
+        }
+
     named = [(f"v{a}", f"v{b}", 1.0 * (a + b in (1, 5))) for a in range(4) for b in range(a + 1, 4)]
     fit = selection(rows, marginals="normal", factors=1, prior_edges=named, draws=1500)
-    found, upper = bc.pair_draws(fit, bc.pairs(fit)).posterior, np.triu_indices(4, 1)
-    assert_same_mean(found["correlation"], models.correlation(precision)[..., *upper])
-    assert_same_mean(found["partial"], models.partial_correlation(precision)[..., *upper])
+    found = bc.pair_draws(fit, bc.pairs(fit)).posterior
+    nuts_reference(by_nuts, recipe).assert_matches(
+        {x: found[x] for x in ("correlation", "partial")}
+    )
 
 
 def test_a_bare_sample_picks_the_step():
@@ -113,7 +123,6 @@ def test_a_bare_sample_picks_the_step():
     assert_matches(sample(model, 1500), reference)
 
 
-def test_simulation_based_calibration():
+def test_simulation_based_calibration(replicates):
     experiment = bc.diagnostics.selection_experiment(variables=6, samples=15, factors=1)
-    ranks = bc.diagnostics.simulation_based_calibration(experiment, 60, random_seed=0)
-    assert min(ranks.attrs["p_values"].values()) > 0.005
+    assert_calibrated(experiment, replicates(40))

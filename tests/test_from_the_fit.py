@@ -4,7 +4,16 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import chain, checked, edge_set, hierarchy, noise, selection
+from helpers import (
+    SEED,
+    assert_keeps_its_level,
+    chain,
+    checked,
+    edge_set,
+    hierarchy,
+    noise,
+    selection,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 from second_studies import two_cohorts
@@ -168,9 +177,9 @@ def test_a_polychoric_matrix_is_worth_fewer_samples():
         checked(matrix, n=25, correlation="tetrachoric")
 
 
-def test_the_test_of_selection_fits_keeps_its_level_where_one_group_has_a_floor():
+def test_the_test_of_selection_fits_keeps_its_level_where_one_group_has_a_floor(replicates):
     def p_value(seed):
-        a, b = (chain(250, 6, 0.7, 2 * seed + k) for k in (0, 1))
+        a, b = (chain(250, 6, 0.7, [SEED, seed, k]) for k in (0, 1))
         items = (
             a.apply(np.digitize, bins=[-1, -0.3, 0.3, 1]),
             b.apply(np.digitize, bins=[0.6, 1, 1.4, 2]),
@@ -179,8 +188,7 @@ def test_the_test_of_selection_fits_keeps_its_level_where_one_group_has_a_floor(
         assert seed or bc.differences(*fits, paired=False).empty
         return bc.difference_test(*fits, paired=False, shuffles=39)["p_value"]
 
-    p_values = np.array([p_value(seed) for seed in range(16)])
-    assert (p_values <= 0.1).mean() <= 0.25 and 0.35 < p_values.mean() < 0.75
+    assert_keeps_its_level([p_value(seed) for seed in range(replicates(20))], shuffles=39)
 
 
 def test_one_reversed_pair_is_found_among_the_variables_that_are_not_shuffled(monkeypatch):

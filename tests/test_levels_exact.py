@@ -7,7 +7,7 @@ import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
-from helpers import assert_mean, assert_same_mean, sample, selection
+from helpers import SEED, assert_mean, sample, selection
 from scipy import stats
 
 import bayescorr as bc
@@ -44,7 +44,7 @@ def test_the_joint_distribution_is_kept(lags, ordinal, monkeypatch):
     monkeypatch.setattr(levels_series, "SLAB_SCALES", slab_scales := np.array([0.05, 0.02, 0.01]))
     monkeypatch.setitem(SPREADS, "within", 0.3)
     monkeypatch.setattr(levels_update, "LEAST_WORK", 0.0)
-    rng, subject = np.random.default_rng(0), np.repeat(np.arange(4), [4, 3, 4, 5])
+    rng, subject = np.random.default_rng(SEED), np.repeat(np.arange(4), [4, 3, 4, 5])
     hidden = rng.random((16, 2)) < 0.15
     data = pd.DataFrame(np.where(hidden, np.nan, rng.normal(size=(16, 2))))
     margins = "copula" if ordinal else "normal"
@@ -114,7 +114,7 @@ def panel():
 KEYWORDS = {"groups": "subject", "time": "t", "covariates": "dose", "marginals": "normal"}
 
 
-def test_the_step_matches_nuts_on_a_fixed_graph(panel):
+def test_the_step_matches_nuts_on_a_fixed_graph(panel, nuts_reference):
     table, _ = SelectionPrior().with_table(panel, Design(**KEYWORDS))
     latent = LatentLevels.of(table)
     values, gaps = latent.table.values, np.isnan(latent.table.values[:, 0])
@@ -138,7 +138,15 @@ def test_the_step_matches_nuts_on_a_fixed_graph(panel):
             logp -= 2 * pt.log(scale + (members * (a / latent.lag_units) ** 2).sum() / 2)
         pm.Potential("all", logp)
         pm.Deterministic("effects", a * y.std(axis=0)[:, None] / y.std(axis=0))
-    nuts = sample(model, 800, tune=300, nuts_sampler="pymc")["posterior"]
+
+    def recipe(**run):
+        nuts = sample(model, nuts_sampler="pymc", **run)["posterior"]
+        return with_squares({x: nuts[x].values for x in ("effects", "mu", "within", "between")})
+
+    def with_squares(draws):
+        """Each quantity, and its squared distance from its mean."""
+        return draws | {f"{k}^2": (x - x.mean(axis=(0, 1))) ** 2 for k, x in draws.items()}
+
     fit = selection(panel, **KEYWORDS, psi=1.0, eta=1.0, factors=0, draws=1000)
     assert (fit["lagged_matrix"]["value"] != 0).mean() > 0.999
     effects = fit["lagged_matrix"]["value"].values.reshape(2, -1, 2, 2)
@@ -147,10 +155,7 @@ def test_the_step_matches_nuts_on_a_fixed_graph(panel):
         ours[level] = bc.pair_draws(fit, [("a", "b")], var_name=level)["posterior"][
             "partial"
         ].values[..., 0]
-    for name, draws in ours.items():
-        centre = nuts[name].values.mean(axis=(0, 1))
-        assert_same_mean(draws, nuts[name].values)
-        assert_same_mean((draws - centre) ** 2, (nuts[name].values - centre) ** 2)
+    nuts_reference(model, recipe).assert_matches(with_squares(ours))
 
 
 def test_the_density_of_the_lags_is_normalised_and_is_that_of_their_draws():

@@ -3,7 +3,7 @@
 import numpy as np
 import pymc as pm
 import pytest
-from helpers import assert_same_mean, chain, edge_set, hierarchy, noise, sample
+from helpers import chain, edge_set, hierarchy, noise, sample
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, special, stats
@@ -45,16 +45,18 @@ def test_density_and_draws_match_simulated_samples():
         assert stats.kstest(values, lambda x: np.interp(x, grid, cdf)).pvalue > 0.01
 
 
-def test_step_matches_nuts():
+def test_step_matches_nuts(nuts_reference):
     model = hierarchy_model(chain(30, 10))
-    ours = sample(model).posterior
-    nuts = sample(model, step=pm.NUTS(model=model, target_accept=0.9)).posterior
-    groups = [0, 15, 20, 23, 26, 30, 41]
-    weights = [
-        np.add.reduceat(special.softmax(x["logits"].values, -1), groups, -1) for x in (ours, nuts)
-    ]
-    assert_same_mean(*weights)
-    assert_same_mean(ours["logits"][..., ::6], nuts["logits"][..., ::6])
+
+    def summaries(**keywords):
+        logits = sample(model, **keywords).posterior["logits"].values
+        weights = np.add.reduceat(special.softmax(logits, -1), [0, 15, 20, 23, 26, 30, 41], -1)
+        return {"weights": weights, "logits": logits[..., ::6]}
+
+    def recipe(**run):
+        return summaries(step=pm.NUTS(model=model, target_accept=0.9), **run)
+
+    nuts_reference(model, recipe).assert_matches(summaries())
 
 
 def test_what_the_step_would_ignore_is_refused():

@@ -10,7 +10,7 @@ import pytensor
 import pytensor.tensor as pt
 import pytest
 import reference_precision
-from helpers import assert_mean, assert_same_mean, chain, chain_edges, noise, sample, selection
+from helpers import assert_mean, chain, chain_edges, noise, sample, selection
 from reference_posteriors import COPULA
 
 import bayescorr as bc
@@ -56,17 +56,23 @@ def counts_with_exposures():
 @pytest.mark.parametrize(
     "build", [regression, heavy_tails_with_scales, random_effects, counts_with_exposures]
 )
-def test_closed_forms_match_nuts(build):
+def test_closed_forms_match_nuts(build, nuts_reference):
     with pm.Model() as model:
         build()
-        ours = sample(model, 2000, tune=100)
-        own = [model["W"], model["W_psi"]]
-        steps = [SelectionStep(own), pm.NUTS([x for x in model.free_RVs if x not in own])]
-        nuts = sample(model, 1000, tune=300, step=steps)
+
+    def summaries(trace):
+        slope, links = trace.posterior["slope"], trace.posterior["W"].values[..., *UPPER] != 0
+        return {"slope": slope, "slope^2": slope**2, "links": links}
+
+    def recipe(**run):
+        with model:
+            own = [model["W"], model["W_psi"]]
+            steps = [SelectionStep(own), pm.NUTS([x for x in model.free_RVs if x not in own])]
+        return summaries(sample(model, step=steps, **run))
+
+    ours = sample(model, 2000, tune=100)
     assert "diverging" not in ours.sample_stats and "accept_block_flip" in ours.sample_stats
-    for power in (1, 2):
-        assert_same_mean(*(x.posterior["slope"] ** power for x in (ours, nuts)))
-    assert_same_mean(*(x.posterior["W"].values[..., *UPPER] != 0 for x in (ours, nuts)))
+    nuts_reference(model, recipe).assert_matches(summaries(ours))
 
 
 def test_a_mean_that_is_not_linear_is_left_to_nuts():

@@ -94,6 +94,7 @@ def test_psi_by_pair_is_exact(graphs):
     assert_mean(links(trace), weights @ GRAPHS / weights.sum(), 0.01)
 
 
+@pytest.mark.compiled
 def test_learned_odds_by_pair_are_exact(graphs):
     distance = np.abs(np.subtract.outer(*[np.arange(3.0)] * 2)) * 2 - 3
     with pm.Model() as model:
@@ -143,6 +144,7 @@ def test_the_worth_of_a_list_is_exact():
     assert_same_mean(*(bc.pair_draws(x, bc.pairs(x)).posterior["W"] != 0 for x in (fit, given)))
 
 
+@pytest.mark.compiled
 @pytest.mark.parametrize("psi", [None, pm.Uniform.dist()], ids=["own psi", "NUTS"])
 def test_a_list_may_be_worth_nothing(psi):
     """The reference reweights the graphs of a fit in which all are equally likely."""
@@ -188,6 +190,7 @@ def test_a_list_of_other_names_is_refused():
         selection(SMALL, prior_edges=[("9606.ENSP01", "9606.ENSP02")])
 
 
+@pytest.mark.compiled
 def test_groups_that_share_their_structure_lend_each_other_edges():
     rows = chain(90, 6, rho=0.4, seed=2)
     tables = [rows[k::3] for k in range(3)]

@@ -6,7 +6,7 @@ import pymc as pm
 import pytensor.tensor as pt
 import pytest
 import reference_precision as precision
-from helpers import assert_mean, assert_same_mean, chain, noise, sample
+from helpers import assert_calibrated, assert_mean, chain, noise, sample
 from reference_posteriors import COPULA, MISSING, REFERENCE
 from scipy import special
 
@@ -15,7 +15,7 @@ from bayescorr import models
 from bayescorr.diagnostics import compare_with_exact, exact_precision
 from bayescorr.samplers import SelectionStep
 from bayescorr.samplers.selection import latent
-from bayescorr.samplers.selection.precision import plan
+from bayescorr.samplers.selection.precision import moves, overall_scale, plan
 
 THREE = np.array(REFERENCE["three"]["data"])
 SMALL = chain(9, 4, rho=0.8)
@@ -29,7 +29,7 @@ GROUPS = np.array(
         [[1, 2], [0, 1], [-1, -1]],
     ]
 )
-BLOCKS = {"slot_draws": np.zeros(4, int), "block_rates": np.arange(1, 13) / 24, "column_moves": 12}
+BLOCKS = {"slot_draws": np.zeros(4, int), "block_rates": np.full(12, 1 / 24), "column_moves": 12}
 ALONE = {
     "columns": {"block_rates": np.zeros(12)},
     "columns that are seldom redrawn": {"block_rates": np.zeros(12), "redraw_chance": 0.1},
@@ -62,17 +62,34 @@ def test_reference_posteriors(table):
         np.testing.assert_allclose(exact[name], reference[name], atol=0.006)
 
 
-@pytest.mark.parametrize("move", ALONE)
-@pytest.mark.parametrize("eta", [1.0, 3.0])
-def test_each_move_is_exact_alone(monkeypatch, move, eta):
+def use_only(move, monkeypatch):
     schedule = plan.Plan.schedule
 
     def alone(*arguments):
         return schedule(*arguments)[0]._replace(**ALONE[move]), 1.0
 
     monkeypatch.setattr(plan.Plan, "schedule", alone)
+
+
+@pytest.mark.parametrize("move", ALONE)
+@pytest.mark.parametrize("eta", [1.0, 3.0])
+def test_each_move_is_exact_alone(monkeypatch, move, eta):
+    use_only(move, monkeypatch)
     fit = selection(SMALL, marginals="normal", draws=3000, eta=eta, psi=0.4)
     assert compare_with_exact(fit)["z"].abs().max() < 4
+
+
+@pytest.mark.parametrize("move", ALONE)
+def test_a_wrong_power_of_the_determinant_is_noticed_in_each_move(monkeypatch, move):
+    sweep = moves.sweep
+
+    def broken(rng, target, *rest):
+        return sweep(rng, target._replace(dof=target.dof + 2), *rest)
+
+    use_only(move, monkeypatch)
+    monkeypatch.setattr(moves, "sweep", broken)
+    fit = selection(SMALL, marginals="normal", draws=3000, psi=0.4)
+    assert compare_with_exact(fit)["z"].abs().max() > 6
 
 
 @pytest.mark.parametrize(
@@ -121,6 +138,7 @@ def test_missing_cells():
     assert_matches(fit, precision.MISSING, 0.001)
 
 
+@pytest.mark.compiled
 @pytest.mark.parametrize("likelihood", ["MvNormal", "Potential"])
 def test_exact_beside_nuts_in_a_model_of_ones_own(likelihood):
     with pm.Model() as model:
@@ -135,7 +153,7 @@ def test_exact_beside_nuts_in_a_model_of_ones_own(likelihood):
 
 
 @pytest.mark.parametrize("nu", [None, 4])
-def test_a_fixed_graph_matches_nuts_on_the_log_density(nu):
+def test_a_fixed_graph_matches_nuts_on_the_log_density(nu, nuts_reference, monkeypatch):
     """A cycle of four has no closed form. The scales have a firm prior, and eta is not 1."""
     data, ends = chain(12, 4).to_numpy(), ([0, 1, 2, 0], [1, 2, 3, 3])
     named = [(0, 2, 0), (1, 3, 0), *((a, b, 1) for a, b in zip(*ends, strict=True))]
@@ -155,14 +173,22 @@ def test_a_fixed_graph_matches_nuts_on_the_log_density(nu):
         rows(matrix)
     with pm.Model() as ours:
         rows(models.SparsePrecision("W", 4, prior_edges=named, **prior))
-    start = {"partial": np.full(4, 0.1)}
-    nuts = sample(by_nuts, 1500, tune=500, initvals=start, init="adapt_diag").posterior["W"].values
-    found = sample(ours, 1500).posterior["W"].values
     free = ([0, 1, 2, 3, *ends[0]], [0, 1, 2, 3, *ends[1]])
-    assert_same_mean(nuts[..., *free], found[..., *free])
+
+    def entries(model, **keywords):
+        return {"W": sample(model, **keywords).posterior["W"].values[..., *free]}
+
+    start = {"initvals": {"partial": np.full(4, 0.1)}, "init": "adapt_diag"}
+    reference = nuts_reference(by_nuts, lambda **run: entries(by_nuts, **start, **run))
+    reference.assert_matches(entries(ours, draws=1500))
+    if nu is not None:
+        # The same check notices a wrong ratio in the move of the overall scale.
+        right = overall_scale.log_density
+        monkeypatch.setattr(overall_scale, "log_density", lambda x, *y: right(x, *y) - 10 * x)
+        with pytest.raises(AssertionError):
+            reference.assert_matches(entries(ours, draws=500))
 
 
-def test_simulation_based_calibration():
+def test_simulation_based_calibration(replicates):
     experiment = bc.diagnostics.selection_experiment(variables=6, samples=15, eta=1.0)
-    ranks = bc.diagnostics.simulation_based_calibration(experiment, 100, random_seed=0)
-    assert min(ranks.attrs["p_values"].values()) > 0.005
+    assert_calibrated(experiment, replicates(60))

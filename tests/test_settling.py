@@ -1,7 +1,5 @@
 """A default selection fit carries on while its edges are unsettled."""
 
-import subprocess
-import sys
 from functools import partial
 from itertools import count
 from types import SimpleNamespace
@@ -110,17 +108,6 @@ def test_edges_that_flip_together_are_grouped_if_they_touch():
     links = sparse.csr_array(np.array([first, ~first, first, second]))
     (group,) = edge_groups(links, np.array([[0, 1], [0, 2], [5, 6], [1, 2]]))
     assert group[group[:, 0] >= 0].tolist() in ([[0, 1], [0, 2]], [[0, 2], [0, 1]])
-
-
-def test_a_plain_script_works_where_processes_are_spawned(tmp_path):
-    (tmp_path / "script.py").write_text(
-        "import multiprocessing, bayescorr as bc\n"
-        "multiprocessing.set_start_method('spawn')\n"
-        "data = bc.simulate('ar1', 50, 5, 0)[0]\n"
-        "for fit in bc.fit_selection, bc.fit_hierarchy:\n"
-        "    print(len(bc.edges(fit(data, draws=50, cores=2))))\n"
-    )
-    subprocess.run([sys.executable, "script.py"], cwd=tmp_path, check=True, timeout=300)
 
 
 @pytest.mark.parametrize("effort", [0, np.nan, [1, 2], 1e6])

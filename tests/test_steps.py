@@ -2,6 +2,7 @@
 
 import copy
 
+import cloudpickle
 import numpy as np
 import pytest
 from helpers import chain, sample
@@ -22,11 +23,15 @@ STEPS = {"normal parent": samplers.BetaGridStep, "mixture parent": samplers.Pare
 
 @pytest.mark.filterwarnings("ignore:.*multi-threaded, use of fork:DeprecationWarning")
 @pytest.mark.parametrize("name", MODELS)
-def test_one_seed_gives_the_same_draws_on_one_core_with_fork_and_with_spawn(name):
-    ways = [{"cores": 1}, {"cores": 2, "mp_ctx": "fork"}, {"cores": 2, "mp_ctx": "spawn"}]
-    first, *others = (
-        sample(MODELS[name](), 20, tune=20, **way).posterior.to_dataset() for way in ways
-    )
+def test_one_seed_gives_the_same_draws_on_one_core_and_in_other_processes(name):
+    """Spawned processes get a pickled step. They are slow to start, so most steps are forked."""
+    model = MODELS[name]()
+    step = STEPS.get(name, samplers.SelectionStep)(model=model)
+    model, copied = cloudpickle.loads(cloudpickle.dumps((model, step)))
+    ways = [{"cores": 1}, {"cores": 2, "mp_ctx": "fork", "step": copied}]
+    if name == "copula":
+        ways.append({"cores": 2, "mp_ctx": "spawn"})
+    first, *others = (sample(model, 20, tune=20, **way).posterior.to_dataset() for way in ways)
     assert all(first.equals(other) for other in others)
     assert not any(x[0].drop_vars("chain").equals(x[1].drop_vars("chain")) for x in first.values())
 
