@@ -19,6 +19,7 @@ from .messages import DataWarning as DataWarning
 from .reading.files import read_table as read_table
 from .registry import as_fit as as_fit
 from .results.centrality import centrality as centrality
+from .results.centrality import centrality_differences as centrality_differences
 from .results.centrality import hubs as hubs
 from .results.differences import difference_test as difference_test
 from .results.differences import differences as differences

@@ -112,6 +112,7 @@ class Verdict:
         """The verdict in words."""
         flips, gap = self.edges[self.edges["could_flip"]], max(self.disagreement, 0.01)
         examples = ", ".join(f"{a} ~ {b}" for a, b in flips[["source", "target"]].to_numpy()[:3])
+        slow = [SLOW.format(", ".join(self.slow))] if self.slow else []
         return [
             ("Converged." if self.ok else "Not converged.") + " This is about the chains alone.",
             self.title,
@@ -122,7 +123,7 @@ class Verdict:
             "on every edge's probability.",
             f"{counted(len(flips), 'call')} could flip within that error"
             + (f", such as {examples}." if examples else "."),
-            *[SLOW.format(", ".join(self.slow))] * bool(self.slow),
+            *slow,
             f"The data: {self.table}.",
             *(f"- {caution}" for caution in self.cautions or [NO_CAUTION]),
             self.advice,
@@ -135,7 +136,7 @@ def verdict_of(query: Query, watched: int = WATCHED_PAIRS) -> Verdict:
     chains = pd.DataFrame({name: _mixing(x.values) for name, x in monitored.items()}).T
     graph = posterior if isinstance(posterior, HasGraph) else None
     others = graph.watched() if graph else []
-    own = query.ranking, posterior.table.variables
+    own = query.ranking, posterior.variables
     watches = [_watch(query, *x, watched) for x in (own, *others)]
     count, length = monitored.sizes["chain"], monitored.sizes["draw"]
     problems = []
@@ -151,14 +152,15 @@ def verdict_of(query: Query, watched: int = WATCHED_PAIRS) -> Verdict:
         else:
             problems.append(f"There are only {ess:.0f} effective draws of {name}.")
     stats = posterior.fit["sample_stats"]
-    if divergences := int(stats["diverging"].sum()) if "diverging" in stats else 0:
+    divergences = int(stats["diverging"].sum()) if "diverging" in stats else 0
+    if divergences:
         problems.append(
             f"{counted(divergences, 'transition')} diverged; raise NUTS's target_accept."
         )
     second_fits = [list(_second_fits(batches)) for _, batches in watches]
     disagreement = max(map(_disagreement, second_fits))
     overlap = _overlap(query, watches[0][0], second_fits[0])
-    wide = len(posterior.table.variables) > WIDE_VARIABLES
+    wide = len(posterior.variables) > WIDE_VARIABLES
     if disagreement > MAX_DISAGREEMENT and wide and overlap < MIN_OVERLAP:
         problems.append(f"The edges are not settled: a second fit would share only {overlap:.0%}.")
     elif disagreement > MAX_DISAGREEMENT and not wide:
@@ -176,13 +178,15 @@ def verdict_of(query: Query, watched: int = WATCHED_PAIRS) -> Verdict:
             "Next: list them with bayescorr.edges(fit), draw them with plots.network(fit), and see "
             "whether the model suits the data with plots.parent(fit)."
         )
-    factors = posterior.settings.get("factors", 0)
-    hidden = f" with {factors or 'no'} hidden factor{'s' * (factors != 1)}" * bool(
-        factors or posterior.settings.get("zeros") == "W"
-    )
+    factors, hidden = posterior.factor_count, ""
+    if factors:
+        hidden = f" with {counted(factors, 'hidden factor')}"
+    elif posterior.settings.get("zeros") == "W":
+        hidden = " with no hidden factors"
     title = f"{posterior.title} model{hidden}, {counted(count, 'chain')} of {length} draws."
-    if "enrichment" in (draws := posterior.fit["posterior"]):
-        title += " " + _worth_of_the_list(np.asarray(draws["enrichment"]))
+    draws = posterior.fit["posterior"]
+    if "enrichment" in draws:
+        title += " " + _enrichment_in_words(np.asarray(draws["enrichment"]))
     chains = chains.round({"r_hat": 3, "ess": 0})
     return Verdict(
         title=title,
@@ -217,7 +221,8 @@ def _second_fits(batches: np.ndarray) -> Iterator[tuple[np.ndarray, bool]]:
     """
     rng = np.random.default_rng(0)
     for means, by_chain in ((np.concatenate(batches), False), (batches.mean(axis=1), True)):
-        if (count := len(means)) > 1:
+        count = len(means)
+        if count > 1:
             signs = rng.permuted(np.tile(np.resize([1, -1], count), (SIGN_FLIPS, 1)), axis=1)
             yield signs @ (means - means.mean(axis=0)) * np.sqrt(2) / count, by_chain
 
@@ -277,8 +282,9 @@ def _watch(
     return table, batches
 
 
-def _worth_of_the_list(enrichment: np.ndarray) -> str:
-    if (worthless := np.mean(enrichment == 1)) > 0.5:
+def _enrichment_in_words(enrichment: np.ndarray) -> str:
+    worthless = np.mean(enrichment == 1)
+    if worthless > 0.5:
         return f"With probability {worthless:.2f}, the listed pairs are like all others."
     low, middle, high = np.quantile(enrichment, [0.025, 0.5, 0.975])
     return f"A listed pair has {middle:.3g} times the odds of a link ({low:.3g} to {high:.3g})."

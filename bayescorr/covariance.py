@@ -9,13 +9,14 @@ from sklearn.utils.validation import validate_data
 
 from bayescorr.data.checking import check_table
 from bayescorr.data.covariates import standardized
-from bayescorr.data.design import Design
-from bayescorr.data.table import MIN_SAMPLES, varying
+from bayescorr.data.design import MIN_SAMPLES, Design
+from bayescorr.data.table import varying
 from bayescorr.fitting.hierarchy import sample_hierarchy
 from bayescorr.fitting.sampling import Sampling
 from bayescorr.models.hierarchy import HierarchyPrior
 from bayescorr.posteriors.hierarchy.one_matrix import shrunk_loadings
-from bayescorr.results.matrices import correlation_matrix, moderated_variances
+from bayescorr.results.matrices import correlation_matrix
+from bayescorr.rows.scales import moderated_variances
 
 
 class HierarchyCovariance(EmpiricalCovariance):

@@ -32,7 +32,7 @@ def listing(names: Iterable[object], most: int = 8) -> str:
 
 def counted(count: Any, noun: str) -> str:
     """Such as "1 edge" and "1,200 edges"."""
-    return f"{count:,} {noun}{'s' * bool(count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def unknown(name: str, known: Iterable[str]) -> str:

@@ -25,7 +25,7 @@ SHORT = {
 
 
 def hierarchy(data, **keywords):
-    return bc.fit_hierarchy(data, **SHORT | keywords)
+    return bc.fit_hierarchy(data, **SHORT | {"draws": 100, "tune": 60} | keywords)
 
 
 def selection(data, **keywords):

@@ -23,7 +23,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import bayescorr as bc
 from bayescorr.pairwise import blocks
-from bayescorr.pairwise.clustering import NONE, Clustering, unit_columns
+from bayescorr.pairwise.clustering import NONE, Clustering
 from bayescorr.pairwise.scores import Scores
 from bayescorr.posteriors.hierarchy import one_matrix
 
@@ -52,7 +52,7 @@ def test_modules_are_signed_and_leave_noise_out(study):
 @given(st.sampled_from([(8, 500), (20, 1000), (30, 12), (200, 60)]), st.integers(0, 99))
 def test_noise_has_no_modules_and_one_factor_has_one(shape, seed):
     def labels(values):
-        rules = Clustering(unit_columns(values), shape[0] - 2, 5, 0.8, 0.55, True)
+        rules = Clustering(Scores.from_values(values, 0).correlation_columns(), 5, 0.8, 0.55, True)
         return rules.refined(rules.cores())
 
     values = noise(*shape, seed).to_numpy()
@@ -270,5 +270,5 @@ def test_the_matrix_of_low_rank_is_positive_definite_and_about_as_good(monkeypat
 
 def test_weak_members_of_correlated_modules_are_kept():
     values, truth = planted(np.random.default_rng(7), 200, [90, 60, 30], 0, (0.4, 0.8), 0.3)
-    rules = Clustering(unit_columns(values), 198, 5, 0.8, 0.55, True)
+    rules = Clustering(Scores.from_values(values, 0).correlation_columns(), 5, 0.8, 0.55, True)
     assert adjusted_rand_score(truth, rules.refined(rules.cores())) > 0.9

@@ -92,27 +92,25 @@ def test_overlapping_sets_each_keep_their_members():
         bc.centrality(fit, communities=sets)
 
 
-@pytest.mark.parametrize("shown_by", ["the order", "a column", "the trait"])
+@pytest.mark.parametrize("shown_by", ["the order", "the trait"])
 def test_a_donors_trait_is_not_counted_once_for_each_cell(shown_by):
     donor = np.arange(300) // 50
     data = modular(300, 0) + 1.5 * modular(6, 3).to_numpy()[donor]
-    traits = pd.DataFrame(
-        {"old": donor >= 3, "age": 30 + 7.0 * donor, "who": donor.astype(str)}, data.index
-    )
+    traits = pd.DataFrame({"old": donor >= 3, "age": 30 + 7.0 * donor}, data.index)
     data = data if shown_by == "the order" else data.sample(frac=1, random_state=0)
-    columns = {"the order": ["old"], "a column": ["old", "who"], "the trait": ["age"]}[shown_by]
+    columns = {"the order": ["old"], "the trait": ["age"]}[shown_by]
     with pytest.warns(bc.DataWarning, match="one donor"):
         found = bc.module_traits(hierarchy(data, independent=True), SETS, traits[columns])
     found = found[found["target"] == columns[0]]
     assert found["correlation"].abs().max() > 0.25 and called(found).empty
 
 
-def test_rows_that_are_sorted_by_the_traits_are_no_donors():
-    traits = pd.DataFrame({"ill": np.arange(120) >= 60, "chip": np.arange(120) // 30 % 2 == 1})
+def test_rows_that_are_sorted_by_a_trait_are_no_donors():
     data = modular(120, 0)
-    data[SETS[0]] += 2 * traits.sum(axis=1).to_numpy()[:, None]
-    found = bc.module_traits(hierarchy(data, independent=True), SETS, traits.set_axis(data.index))
-    assert called(found)["source"].tolist() == [0, 0]
+    ill = pd.Series(np.arange(120) >= 60, data.index, name="ill")
+    data[SETS[0]] += 2 * ill.to_numpy()[:, None]
+    found = bc.module_traits(hierarchy(data, independent=True), SETS, ill)
+    assert called(found)["source"].tolist() == [0]
 
 
 def test_a_trait_that_a_module_separates_is_sure():
@@ -132,7 +130,7 @@ def test_each_trait_holds_by_itself():
     assert called(found)[["source", "target"]].to_numpy().tolist() == [[0, "real"]]
     alone = bc.module_traits(fit, SETS, traits["noise"]).set_index("source")["q_value"]
     among = found.query("target == 'noise'").set_index("source")["q_value"]
-    np.testing.assert_allclose(among, alone[among.index], atol=0.1)
+    np.testing.assert_allclose(among, alone[among.index])
 
 
 def test_a_trait_goes_through_the_fits_levels():

@@ -43,7 +43,7 @@ def test_a_weighted_fit_knows_its_covariates_and_its_margins():
     np.testing.assert_allclose(np.diag(bc.covariance_matrix(adjusted)), data.var(), rtol=0.2)
     ranked = hierarchy(shifted, weights=weights, marginals="copula")
     bc.save(ranked, "fit.nc")
-    with pytest.raises(ValueError, match="only weighted ranks"):
+    with pytest.raises(ValueError, match="of weighted ranks"):
         bc.covariance_matrix(bc.load("fit.nc"))
     with pytest.raises(ValueError, match="Only one fit is adjusted for 'dose'"):
         bc.differences(adjusted, ranked)
@@ -116,7 +116,7 @@ def test_the_advised_clusters_work_where_a_sample_was_left_out():
 
 
 def test_plain_mistakes_get_plain_answers():
-    assert checked(chain(30, 3), time=False).level_title == ""
+    assert checked(chain(30, 3), time=False).arranged == ""
     with pytest.raises(ValueError, match=r"against=data\[names\]"):
         checked(chain(30, 3), against=["v0", "v1"])
 
@@ -170,7 +170,7 @@ def test_partial_correlations_are_replicated_given_the_same_variables():
     with pytest.raises(ValueError, match="hold 'v2' fixed, which the second study lacks"):
         bc.replication(hierarchy(data[:100], measure="partial"), data[100:].drop(columns="v2"))
     fit = hierarchy(data, measure="partial", given=["v2"])
-    found = bc.preservation(fit, data, {"a": ["v0", "v1", "v3"]}).iloc[0]
+    found = bc.preservation(fit, data.add_prefix("b", axis=0), {"a": ["v0", "v1", "v3"]}).iloc[0]
     assert found["density"] == pytest.approx(found["density_other"])
 
 

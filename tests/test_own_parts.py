@@ -18,7 +18,7 @@ from bayescorr import models
 from bayescorr.samplers import SelectionStep
 from bayescorr.samplers.base import INTERPRETED, evaluate, parameters
 from bayescorr.samplers.selection.coefficients import Coefficients
-from bayescorr.samplers.selection.conjugate import conjugate_variables, is_conjugate
+from bayescorr.samplers.selection.conjugate import conjugate_variables, is_drawn_with_a_matrix
 from bayescorr.samplers.selection.kernels.log_rates import log_rate_sweep
 from bayescorr.samplers.selection.rows import normal_rows
 
@@ -298,9 +298,9 @@ def test_changed_counts_are_judged_afresh():
         logs = pm.MvNormal("logs", 0, tau=models.SparsePrecision("W", 3), shape=(14, 3))
         rates = pm.Data("exposure", np.ones(14))[:, None] * pt.exp(logs)
         pm.Poisson("y", rates, observed=pm.Data("counts", np.zeros((14, 3), int)))
-        assert is_conjugate(logs)
+        assert is_drawn_with_a_matrix(logs)
         pm.set_data({"exposure": np.arange(14.0)})
-        assert not is_conjugate(logs)
+        assert not is_drawn_with_a_matrix(logs)
         pm.set_data({"exposure": np.ones(14), "counts": -9 * np.eye(14, 3, dtype=int)})
         with pytest.raises(ValueError, match="'y' must be from 0"):
             sample(model, 5)

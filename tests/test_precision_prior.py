@@ -135,7 +135,7 @@ def test_moves_of_the_latent_table_keep_its_law_and_its_ranks(joint):
         latent.joint_moves = 0
         for _ in range(40):
             if joint:
-                joint_knot_move(*given, latent.seen, np.array([1.0, -1, 1]))
+                joint_knot_move(*given, latent.ranks, np.array([1.0, -1, 1]))
             else:
                 latent.draw(*given)
         assert all(

@@ -8,7 +8,7 @@ from helpers import assert_same_mean, chain, edge_set, noise, selection
 import bayescorr as bc
 from bayescorr.cli.arguments import parser
 from bayescorr.cli.inputs import Inputs
-from bayescorr.diagnostics.refit import refit
+from bayescorr.refitting import refit
 from bayescorr.registry import posterior_of
 from bayescorr.results import planning
 

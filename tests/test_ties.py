@@ -11,7 +11,8 @@ from scipy import optimize, special, stats
 import bayescorr as bc
 from bayescorr.data.checking import table_given
 from bayescorr.data.margins import PRIOR_SD_OF_MEANS, RankRegression, latent_scores
-from bayescorr.pairwise.scores import Scores, fisher_z
+from bayescorr.pairwise.density import fisher_z
+from bayescorr.pairwise.scores import Scores
 
 KINDS = {
     "zero-heavy": lambda z: np.maximum(z - np.quantile(z, 0.7, axis=0), 0),

@@ -14,7 +14,7 @@ from typing import Any
 from bayescorr.cli.inputs import Inputs
 from bayescorr.cli.outputs import ALWAYS, OPTIONAL, write_results
 from bayescorr.cli.study import Study
-from bayescorr.data.table import MIN_SAMPLES
+from bayescorr.data.design import MIN_SAMPLES
 from bayescorr.keywords import Cluster
 from bayescorr.messages import DataWarning, printable, require_count, with_intervals
 from bayescorr.numerics.threads import one_blas_thread
@@ -85,11 +85,9 @@ def _without_paths(options: argparse.Namespace) -> str:
 
     def shown(word: str) -> str:
         flag, _, value = word.partition("=") if word.startswith("--") else ("", "", word)
-        return (
-            f"{flag}{'=' * bool(flag)}{Path(value).name}"
-            if value and Path(value) in paths
-            else word
-        )
+        if not value or Path(value) not in paths:
+            return word
+        return f"{flag}={Path(value).name}" if flag else Path(value).name
 
     return f"bayescorr {shlex.join(map(shown, options.typed))}"
 
@@ -111,7 +109,8 @@ def _noting(facts: list[str]) -> Iterator[None]:
 
     def note(message: Warning | str, category: type[Warning], *where: Any) -> None:
         if str(message) not in facts:
-            facts.extend([str(message)] * issubclass(category, DataWarning))
+            if issubclass(category, DataWarning):
+                facts.append(str(message))
             show(message, category, *where)
 
     with warnings.catch_warnings():

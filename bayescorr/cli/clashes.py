@@ -1,7 +1,9 @@
 """Options that do not go together, found before anything is read or fitted."""
 
 import argparse
-from itertools import combinations
+from itertools import combinations, product
+
+from bayescorr.rows import terms
 
 # The first option has no meaning without the second.
 NEEDS = [
@@ -12,21 +14,27 @@ NEEDS = [
     ("linear", "covariates"),
 ]
 RAW = "--marginals counts"
-NEEDS_ROWS = "a matrix has no samples"
-NEEDS_VALUES = "raw counts have no values to compare. Use --counts in its place"
 CLASHES = [
     ("counts", "intensities", "a table is one or the other"),
     *[(RAW, x, "it takes the counts as they are") for x in ("counts", "intensities")],
-    *[(RAW, x, NEEDS_VALUES) for x in ("compare", "replicate", "plan")],
-    *[("n", x, NEEDS_ROWS) for x in ("traits", "compare", "counts", "intensities")],
-    *[("weights", x, "a weighted fit holds no single samples") for x in ("traits", "paired")],
-    *[("plan", x, "it forecasts independent samples") for x in ("groups", "time")],
-    *[("paired", x, "it needs one row for each subject and group") for x in ("groups", "time")],
-    *[
-        ("replicate", x, "in Python, pass replication() a fit of the second study")
-        for x in ("groups", "time", "against", "weights")
-    ],
+    *[("n", x, "a matrix has no samples") for x in ("compare", "counts", "intensities")],
 ]
+# The term that an option adds to the row model, and the analyses that an option asks for.
+TERMS = {
+    RAW: terms.RawCounts,
+    "n": terms.Matrix,
+    "weights": terms.Weights,
+    "groups": terms.WithinSubjects,
+    "time": terms.WithinSubjects,
+    "against": terms.TwoTables,
+}
+ANALYSES = {
+    "traits": ["module_traits"],
+    "compare": ["differences"],
+    "paired": ["paired=True"],
+    "replicate": ["replication", "A second table"],
+    "plan": ["plan"],
+}
 # A column can be in only one of these. That of --compare may also be a trait or a covariate.
 ROLES = ("groups", "time", "weights", "depth", "covariate_columns", "trait_columns")
 
@@ -35,7 +43,8 @@ def refuse_clashes(options: argparse.Namespace) -> None:
     """Name the first two options that cannot both be obeyed."""
     values = vars(options)
     given = {name for name, x in values.items() if x is not None and x is not False}
-    given |= {RAW} if options.marginals == "counts" else set()
+    if options.marginals == "counts":
+        given.add(RAW)
     given |= {f"{x}s" for x in ("trait", "covariate") if f"{x}_columns" in given}
     for a, b in NEEDS:
         if a in given and b not in given:
@@ -43,6 +52,13 @@ def refuse_clashes(options: argparse.Namespace) -> None:
     for a, b, reason in CLASHES:
         if {a, b} <= given:
             raise ValueError(f"{_flag(a)} cannot be combined with {_flag(b)}: {reason}.")
+    for a, b in product(ANALYSES, TERMS):
+        refused = terms.refused_analyses(TERMS[b], ANALYSES[a])
+        if refused and {a, b} <= given:
+            why = TERMS[b].refusal(refused[0])
+            raise ValueError(
+                f"{_flag(a)} cannot be combined with {_flag(b)}: it {why}. {TERMS[b].way_on}"
+            )
     columns = {
         x: {values[x]} if isinstance(values[x], str) else set(values[x])
         for x in ROLES

@@ -35,7 +35,8 @@ class Columns:
             if source is None:
                 raise ValueError(unknown(name, [x for table in self.sources for x in table]))
             found[name] = source[name]
-            self.in_table += [name] * (source is self.data)
+            if source is self.data:
+                self.in_table.append(name)
         self.taken |= set(names)
         return without_codes(aligned(found, self.samples, partial), [] if labels else self.codes)
 
@@ -84,7 +85,8 @@ def paired_subjects(columns: Columns, name: str, compared: dict[str, np.ndarray]
         pd.Series([f"sample {k + 1}" for k in range(len(subjects))], subjects.index)
     )
     for group, rows in compared.items():
-        if len(repeated := subjects[rows][subjects[rows].duplicated()].unique()):
+        repeated = subjects[rows][subjects[rows].duplicated()].unique()
+        if len(repeated):
             raise ValueError(
                 f"--paired needs one sample each, but {group} has several of {listing(repeated)}."
             )

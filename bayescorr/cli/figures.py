@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 
 from bayescorr import plots
 from bayescorr.cli.study import Study
-from bayescorr.data.summaries import SummaryTable
 from bayescorr.plots.analyses import (
     differences_size,
     draw_centrality,
@@ -35,7 +34,7 @@ from bayescorr.plots.studies import (
     draw_replication,
     preservation_size,
 )
-from bayescorr.posteriors.base import CENTRALITIES
+from bayescorr.posteriors.base import CENTRALITIES, HasGraph
 from bayescorr.posteriors.observed import NoPairsError
 
 SHOWN_ROWS = 25
@@ -53,17 +52,20 @@ def pictures(study: Study) -> dict[str, Picture]:
     """The figures that have a meaning for this study, by name."""
     found = {}
     for name, figure in _figures(study):
-        figure.savefig(file := BytesIO(), format="png", dpi=DPI)
+        file = BytesIO()
+        figure.savefig(file, format="png", dpi=DPI)
         found[name] = Picture(file.getvalue(), figure.get_figwidth())
     return found
 
 
 def _figures(study: Study) -> Iterator[tuple[str, Figure]]:
-    query, modules, table = study.query, study.modules, study.query.posterior.table
+    query, modules, posterior = study.query, study.modules, study.query.posterior
+    size, has_graph = len(posterior.variables), isinstance(posterior, HasGraph)
     scene = Scene.of(query, modules, None, "auto", MAX_EDGES)
     fit, other = query.posterior.fit, study.other_level
     pos = pos_or_shared(None, query, scene)
-    places = draw_network(query, scene, (figure := _blank(9, 8)).subplots(), pos).pos  # type: ignore[attr-defined]
+    figure = _blank(9, 8)
+    places = draw_network(query, scene, figure.subplots(), pos).pos  # type: ignore[attr-defined]
     yield "network", figure
     shared: dict[str, Any] = {"fdr": query.fdr, "groups": modules}
     if other:
@@ -71,54 +73,59 @@ def _figures(study: Study) -> Iterator[tuple[str, Figure]]:
             "min_strength": other.min_strength,
             "var_name": other.posterior.network,
         }
-        plots.network(fit, **shared, **shown, ax=(figure := _blank(9, 8)).subplots())
+        figure = _blank(9, 8)
+        plots.network(fit, **shared, **shown, ax=figure.subplots())
         yield "other level", figure
     if study.lagged is not None:
-        plots.lagged(fit, **shared, ax=(figure := _blank(9, 8)).subplots())
+        figure = _blank(9, 8)
+        plots.lagged(fit, **shared, ax=figure.subplots())
         yield "lagged", figure
     with suppress(NoPairsError):
-        draw_parent(histogram_of_z(query.posterior), (figure := _blank(6, 3.6)).subplots())
+        figure = _blank(6, 3.6)
+        draw_parent(histogram_of_z(query.posterior), figure.subplots())
         yield "parent", figure
-    if table.pairs.whole:
-        many = len(table.variables) > SAMPLED_VARIABLES
+    if posterior.has_all_pairs:
+        many = size > SAMPLED_VARIABLES
         chosen = sampled_variables(query, modules) if many else None
-        draw_heatmap(query, modules, chosen, (figure := _blank(7.5, 7.3)).subplots())
+        figure = _blank(7.5, 7.3)
+        draw_heatmap(query, modules, chosen, figure.subplots())
         yield "heatmap", figure
-    if (
-        len(table.variables) <= EVIDENCE_VARIABLES
-        and query.posterior.settings["model"] != "selection"
-    ):
+    if size <= EVIDENCE_VARIABLES and not has_graph:
         least = query.strength if query.dense_network else None
-        plots.evidence(
-            query.posterior.fit, min_strength=least, ax=(figure := _blank(7.5, 7)).subplots()
-        )
+        figure = _blank(7.5, 7)
+        plots.evidence(query.posterior.fit, min_strength=least, ax=figure.subplots())
         yield "evidence", figure
-    if len(table.variables) <= ALL_DRAWN and query.posterior.settings["model"] == "selection":
+    if size <= ALL_DRAWN and has_graph:
         for name, draw in (
             ("median", plots.median_network),
             ("evidence network", plots.evidence_network),
         ):
-            draw(fit, groups=modules, pos=places, ax=(figure := _blank(8, 7)).subplots())
+            figure = _blank(8, 7)
+            draw(fit, groups=modules, pos=places, ax=figure.subplots())
             yield name, figure
-    if count := min(modules["module"].nunique(), SHOWN_MODULES) * (
-        len(table.variables) > ALL_DRAWN
-    ):
-        by = None if table.level_title or isinstance(table, SummaryTable) else study.grouping
+    count = min(modules["module"].nunique(), SHOWN_MODULES)
+    if count and size > ALL_DRAWN:
+        by_sample = posterior.rows.supports("eigengenes") and not posterior.rows.level
+        by = study.grouping if by_sample else None
         layout = modules_layout(count, by is not None)
-        axes = (figure := _blank(*layout.pop("figsize"))).subplots(**layout)
+        figure = _blank(*layout.pop("figsize"))
+        axes = figure.subplots(**layout)
         draw_modules(query, modules, by, count, axes)
         yield "modules", figure
     if study.verdict.factors:
         layout = factors_layout(study.factors, study.factor_traits)
-        axes = (figure := _blank(*layout.pop("figsize"))).subplots(**layout)
+        figure = _blank(*layout.pop("figsize"))
+        axes = figure.subplots(**layout)
         draw_factors(study.factors, study.factor_traits, query.fdr, np.ravel(axes))
         yield "factors", figure
     if "strength" in study.nodes:
         central = study.nodes.filter(regex=f"^({'|'.join(CENTRALITIES)}|predictability)(_|$)")
         central = central.nlargest(SHOWN_ROWS, "strength")
-        draw_centrality(central, (figure := _blank(9, 1.2 + 0.2 * len(central))).subplots(1, 4))
+        figure = _blank(9, 1.2 + 0.2 * len(central))
+        draw_centrality(central, figure.subplots(1, 4))
         yield "centrality", figure
-    if (traits := study.module_traits) is not None:
+    traits = study.module_traits
+    if traits is not None:
         figure = _blank(*module_traits_size(traits))
         draw_module_traits(traits, query.fdr, figure.subplots())
         yield "traits", figure
@@ -127,14 +134,16 @@ def _figures(study: Study) -> Iterator[tuple[str, Figure]]:
         draw_differences(study.comparison.pairs, query.fdr, SHOWN_ROWS, figure.subplots())
         yield "differences", figure
     if study.replication is not None:
-        draw_replication(study.replication, (figure := _blank(5.5, 5.5)).subplots())
+        figure = _blank(5.5, 5.5)
+        draw_replication(study.replication, figure.subplots())
         yield "replication", figure
     if study.preservation is not None:
         figure = _blank(*preservation_size(study.preservation))
         draw_preservation(study.preservation, figure.subplots())
         yield "preservation", figure
     if study.plan is not None:
-        draw_plan(study.plan, (figure := _blank(8, 3.2)).subplots(1, 2))
+        figure = _blank(8, 3.2)
+        draw_plan(study.plan, figure.subplots(1, 2))
         yield "plan", figure
 
 

@@ -4,7 +4,7 @@ import argparse
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -34,6 +34,23 @@ PASSED_ON = (
 )
 
 
+class MissingCodes(NamedTuple):
+    """Those of ``--missing``. A number may be a code in one column, and a real day in another."""
+
+    given: list[float | str] | None
+    words: list[str]
+    numbers: list[float]
+
+    @classmethod
+    def of(cls, options: argparse.Namespace) -> Self:
+        """From the command's words."""
+        if options.missing is None:
+            return cls(None, [], [])
+        given = [_number_or_word(code) for code in options.missing]
+        words = [code for code in given if isinstance(code, str)]
+        return cls(given, words, [code for code in given if not isinstance(code, str)])
+
+
 @dataclass(frozen=True)
 class Inputs:
     """All that was read. Whatever is ``by_sample`` has a row for each row of the data."""
@@ -53,100 +70,68 @@ class Inputs:
     def of(cls, options: argparse.Namespace) -> Self:
         """Read every file, so that a fault in any is found before the fit."""
         refuse_clashes(options)
-        given = vars(options)
-        codes = None if options.missing is None else list(map(_number_or_word, options.missing))
-        # A number may be a missing code in a measurement, and a real subject or day.
-        words = [x for x in codes or [] if isinstance(x, str)]
-        numbers = [x for x in codes or [] if not isinstance(x, str)]
-        data, obs = _table(options, words)
+        codes = MissingCodes.of(options)
+        data, obs = _table(options, codes.words)
         files = {
-            x: _sheet(given[x], options.encoding, words)
-            for x in ("sample_sheet", "covariates", "traits")
+            name: _sheet(getattr(options, name), options.encoding, codes.words)
+            for name in ("sample_sheet", "covariates", "traits")
         }
         sheets = [sheet for sheet in files.values() if sheet is not None]
-        columns = Columns(data, obs, sheets, numbers)
+        columns = Columns(data, obs, sheets, codes.numbers)
         by_sample = design_columns(options, columns)
-        compared = compared_groups(columns, *options.compare) if options.compare else {}
-        compared_by = columns.named(options.compare[:1], partial=True) if options.compare else None
-        columns.taken -= set((options.compare or [])[:1])  # It is still a trait, or a covariate.
-        subjects = paired_subjects(columns, options.paired, compared) if options.paired else None
-        traits = columns.chosen(options.trait_columns, files["traits"], partial=True)
-        covariates = columns.chosen(options.covariate_columns, files["covariates"])
-        if traits is not None and covariates is not None:  # Nothing of those would be left.
-            traits = traits.drop(columns=covariates.columns, errors="ignore")
-            traits = traits if traits.shape[1] else None
+        compared, compared_by, subjects = _comparison(options, columns)
+        traits, covariates = _traits_and_covariates(options, columns, files)
         if covariates is not None:
-            chosen = covariates.columns[positions(options.categorical or [], covariates.columns)]
-            by_sample["covariates"] = covariates.astype(dict.fromkeys(chosen, "category"))
-        how = {"variables": options.variables, "encoding": options.encoding, "missing": codes}
-        if given.get("against"):
-            against = _normalized_if_raw(_further_table(options.against, options, how), options)
+            by_sample["covariates"] = covariates
+        if vars(options).get("against"):
+            against = _normalized_if_raw(_further_table(options.against, options), options)
             by_sample["against"] = aligned(against, columns.samples, partial=True)
 
         names = columns.variables
         dropped = names.isin([*names[positions(options.exclude, names)], *columns.in_table])
-        data = (
-            without_codes(data.loc[:, ~dropped], numbers)
-            if isinstance(data, pd.DataFrame)
-            else data[:, ~dropped]
-        )
-        keywords = _keywords(options, data) | (
-            {"missing": numbers} if numbers or codes == [] else {}
-        )
-        starts = np.sort(positions(options.libraries or [], names))
-        libraries = np.split(names.to_numpy(), starts) if options.libraries else None
-        dropped_names = names[dropped]
-        names = names.append(by_sample["against"].columns) if "against" in by_sample else names
-        if (notes := _sheet(options.annotations, options.encoding, None)) is not None:
-            notes = checked_annotations(notes, names)
+        if isinstance(data, pd.DataFrame):
+            data = without_codes(data.loc[:, ~dropped], codes.numbers)
+        else:
+            data = data[:, ~dropped]
+        keywords, libraries = _keywords(options, data, codes), _libraries(options, names)
+        every_name = names.append(by_sample["against"].columns) if "against" in by_sample else names
+        labels, notes = _annotations(options, every_name)
         data, second = _normalized(data, options, libraries), None
         if options.replicate:
-            covariates = by_sample.get("covariates", pd.DataFrame())
-            second = _second_study(options, how, dropped_names, libraries, covariates, sheets)
-        labels = None
-        if notes is not None and options.label:
-            labels, notes = _labelled(notes, options.label, names)
-            second = None if second is None else second.rename(columns=labels)
-        return cls(
-            data,
-            keywords,
-            by_sample,
-            traits,
-            compared,
-            compared_by,
-            subjects,
-            second,
-            notes,
-            labels,
-        )
+            adjusted_for = by_sample.get("covariates", pd.DataFrame())
+            second = _second_study(options, names[dropped], libraries, adjusted_for, sheets)
+            if labels is not None:
+                second = second.rename(columns=labels)
+        comparison = compared, compared_by, subjects
+        return cls(data, keywords, by_sample, traits, *comparison, second, notes, labels)
 
     def fit(self, command: str, rows: np.ndarray | None = None, **keywords: Any) -> xr.DataTree:
         """The command's model, for all samples or for those of a group."""
-        data, by_sample = self.data, self.by_sample
-        if rows is not None and self.keywords.get("time"):  # Other groups' rows leave gaps.
-            subjects = (
-                by_sample["groups"].iloc[:, 0]
-                if "groups" in by_sample
-                else pd.Series(0, data.index)
-            )
-            by_sample = by_sample | {
-                "time": subjects.groupby(pd.factorize(subjects)[0]).cumcount().to_frame("time")
-            }
-        if rows is not None:
-            data, by_sample = data[rows], {name: x[rows] for name, x in by_sample.items()}
-        if rows is not None and "covariates" in by_sample:
-            varying = by_sample.pop("covariates").drop(
-                columns=getattr(self.compared_by, "columns", []), errors="ignore"
-            )
-            by_sample |= {"covariates": varying} if varying.shape[1] else {}
-        if rows is not None and self.subjects is not None:
-            labels = as_labels(self.subjects[rows])
-            data, by_sample = (
-                data.set_axis(labels),
-                {k: x.set_axis(labels) for k, x in by_sample.items()},
-            )
+        data, by_sample = (self.data, self.by_sample) if rows is None else self._of_group(rows)
         fit = getattr(bc, f"fit_{command}")(data, **self.keywords | by_sample | keywords)
         return fit if self.labels is None else bc.relabel(fit, self.labels)
+
+    def _of_group(self, rows: np.ndarray) -> tuple[Any, dict[str, pd.DataFrame]]:
+        """The data and all that is by sample, for one of the compared groups."""
+        by_sample = dict(self.by_sample)
+        if self.keywords.get("time"):  # Rows are numbered first, so that other groups leave gaps.
+            subject = np.zeros(len(self.data), int)
+            if "groups" in by_sample:
+                subject = pd.factorize(by_sample["groups"].iloc[:, 0])[0]
+            places = pd.Series(subject, self.data.index).groupby(subject).cumcount()
+            by_sample["time"] = places.to_frame("time")
+        data, by_sample = self.data[rows], {name: x[rows] for name, x in by_sample.items()}
+        if "covariates" in by_sample and self.compared_by is not None:
+            others = by_sample.pop("covariates").drop(
+                columns=list(self.compared_by), errors="ignore"
+            )
+            if others.shape[1]:
+                by_sample["covariates"] = others
+        if self.subjects is not None:
+            labels = as_labels(self.subjects[rows])
+            data = data.set_axis(labels)
+            by_sample = {name: x.set_axis(labels) for name, x in by_sample.items()}
+        return data, by_sample
 
     def group_fits(self, command: str, **keywords: Any) -> dict[str, xr.DataTree]:
         """A fit of each compared group. They are the likelier to be refused, and so come first."""
@@ -166,11 +151,13 @@ class Inputs:
         return next((x for x in columns if 1 < x.nunique() <= MOST_GROUPS), None)
 
 
-def _keywords(options: argparse.Namespace, data: Any) -> dict[str, Any]:
+def _keywords(options: argparse.Namespace, data: Any, codes: MissingCodes) -> dict[str, Any]:
     """The fit's keywords that do not depend on which samples it has."""
     given = vars(options)
     keywords = {name: given[name] for name in PASSED_ON if name in given}
     keywords |= {"random_seed": options.seed, "progressbar": not options.quiet}
+    if codes.numbers or codes.given == []:
+        keywords["missing"] = codes.numbers
     if options.time == []:
         keywords["time"] = True
     if not isinstance(data, pd.DataFrame):
@@ -180,10 +167,54 @@ def _keywords(options: argparse.Namespace, data: Any) -> dict[str, Any]:
     return keywords
 
 
-def _labelled(notes: pd.DataFrame, column: str, names: pd.Index) -> tuple[pd.Series, pd.DataFrame]:
+def _comparison(
+    options: argparse.Namespace, columns: Columns
+) -> tuple[dict[str, np.ndarray], pd.DataFrame | None, pd.Series | None]:
+    """The rows of each compared group, the column that makes them, and the paired subjects."""
+    if not options.compare:
+        return {}, None, None
+    name = options.compare[0]
+    groups, column = compared_groups(columns, *options.compare), columns.named([name], partial=True)
+    columns.taken.discard(name)  # It is still a trait, or a covariate.
+    subjects = paired_subjects(columns, options.paired, groups) if options.paired else None
+    return groups, column, subjects
+
+
+def _traits_and_covariates(
+    options: argparse.Namespace, columns: Columns, files: dict[str, pd.DataFrame | None]
+) -> tuple[pd.DataFrame | None, pd.DataFrame | None]:
+    """A covariate is not a trait too, for nothing of it would be left."""
+    traits = columns.chosen(options.trait_columns, files["traits"], partial=True)
+    covariates = columns.chosen(options.covariate_columns, files["covariates"])
+    if covariates is None:
+        return traits, None
+    if traits is not None:
+        traits = traits.drop(columns=covariates.columns, errors="ignore")
+        traits = traits if traits.shape[1] else None
+    categorical = covariates.columns[positions(options.categorical or [], covariates.columns)]
+    return traits, covariates.astype(dict.fromkeys(categorical, "category"))
+
+
+def _libraries(options: argparse.Namespace, names: pd.Index) -> list[np.ndarray] | None:
+    """The names of each library's variables."""
+    if not options.libraries:
+        return None
+    return np.split(names.to_numpy(), np.sort(positions(options.libraries, names)))
+
+
+def _annotations(
+    options: argparse.Namespace, names: pd.Index
+) -> tuple[pd.Series | None, pd.DataFrame | None]:
     """The name to show for each variable, and the other annotations by those names."""
-    labels = shown_names(notes.iloc[:, positions(column, notes.columns)[0]], names)
-    return labels, notes.drop(columns=column).assign(**{"name in the file": names}).rename(labels)
+    notes = _sheet(options.annotations, options.encoding, None)
+    if notes is None:
+        return None, None
+    notes = checked_annotations(notes, names)
+    if not options.label:
+        return None, notes
+    labels = shown_names(notes.iloc[:, positions(options.label, notes.columns)[0]], names)
+    notes = notes.drop(columns=options.label).assign(**{"name in the file": names})
+    return labels, notes.rename(labels)
 
 
 def _table(options: argparse.Namespace, codes: list | None) -> tuple[Any, pd.DataFrame]:
@@ -211,7 +242,6 @@ def _cells(path: Path) -> Any:
 
 def _second_study(
     options: argparse.Namespace,
-    how: dict[str, Any],
     dropped: pd.Index,
     libraries: list[np.ndarray] | None,
     covariates: pd.DataFrame,
@@ -222,18 +252,19 @@ def _second_study(
         cells = _cells(options.replicate)
         table, obs = as_frame(cells, options.layer), cells.obs
     else:
-        table = _further_table(options.replicate, options, how)
+        table = _further_table(options.replicate, options)
         obs = sample_annotations(table)
     sheets = [x for x in sheets if table.index.isin(x.index).all()]
-    if absent := [x for x in covariates if not any(x in y for y in (*sheets, obs, table))]:
+    absent = [x for x in covariates if not any(x in y for y in (*sheets, obs, table))]
+    if absent:
         raise ValueError(
             f"The second study needs the covariates too: {listing(absent)}. Give them as columns "
             f"of {options.replicate.name}, or add its samples to the sample sheet."
         )
-    held = Columns(table, obs, sheets, []).named(list(covariates))
-    held = held.astype(dict.fromkeys(covariates.select_dtypes("category"), "category"))
-    values = _normalized(table.drop(columns=[*dropped, *held], errors="ignore"), options, libraries)
-    return values.assign(**{str(k): x.array for k, x in aligned(held, values.index).items()})
+    own = Columns(table, obs, sheets, []).named(list(covariates))
+    own = own.astype(dict.fromkeys(covariates.select_dtypes("category"), "category"))
+    values = _normalized(table.drop(columns=[*dropped, *own], errors="ignore"), options, libraries)
+    return values.assign(**{str(k): x.array for k, x in aligned(own, values.index).items()})
 
 
 def _prior_edges(path: Path) -> pd.DataFrame:
@@ -247,8 +278,10 @@ def _prior_edges(path: Path) -> pd.DataFrame:
     return table
 
 
-def _further_table(path: Path, options: argparse.Namespace, how: dict[str, Any]) -> pd.DataFrame:
+def _further_table(path: Path, options: argparse.Namespace) -> pd.DataFrame:
     """It is long if it has the columns that --long names."""
+    how: dict[str, Any] = {"variables": options.variables, "encoding": options.encoding}
+    how["missing"] = MissingCodes.of(options).given
     if options.long:
         with suppress(ValueError):
             return bc.read_table(path, long=options.long, **how)

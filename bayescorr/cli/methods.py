@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from bayescorr.cli.study import COMPARED_HUBS, SHUFFLES, STABILITY_REPEATS, Study
 from bayescorr.messages import counted
 from bayescorr.plots.style import STRENGTH_NAMES
+from bayescorr.posteriors.base import Forecasts
 
 NORMALISATIONS = {
     "counts": "Counts were brought to a common sequencing depth and logged, with rare variables "
@@ -20,33 +21,10 @@ def methods(study: Study) -> list[str]:
 
 
 def _model(study: Study) -> Iterator[str]:
-    query, factors = study.query, study.verdict.factors
-    settings, measure = query.posterior.settings, STRENGTH_NAMES[query.posterior.strength]
+    query = study.query
     if study.normalised:
         yield NORMALISATIONS[study.normalised]
-    if settings["model"] == "hierarchy":
-        parent = "a normal" if settings["parent"] == "normal" else "a mixture of normals as the"
-        removed = f", after removing {counted(factors, 'hidden factor')}" * bool(factors)
-        yield (
-            f"The {measure}s were estimated with an exchangeable Bayesian hierarchy on their "
-            f"Fisher transforms, after Zhu and Hero (2007), with {parent} parent "
-            f"distribution{removed}."
-        )
-    else:
-        where = "the triangular factor of " * (settings["zeros"] == "L")
-        yield (
-            "Direct dependencies were estimated with a Bayesian graphical model, after the "
-            f"selection prior of Mukhopadhyay and Dass (2009), with exact zeros in {where}the "
-            "inverse correlation matrix and a learned probability of a link."
-        )
-        if settings["eta"] is None:
-            yield "The prior of a link's size was a learned mixture of a normal and a uniform."
-        if factors:
-            yield f"The model had {counted(factors, 'hidden factor')} beside the graph."
-        if named := settings.get("named"):
-            yield f"The prior probability of a link was given for {counted(len(named), 'pair')}."
-        if listed := settings.get("listed"):
-            yield f"The prior odds of a list of {counted(len(listed), 'pair')} were learned."
+    yield from query.posterior.methods()
     if study.other_level:
         yield "Each subject had a random effect on every variable, with a network of its own."
     if study.lagged is not None:
@@ -54,8 +32,9 @@ def _model(study: Study) -> Iterator[str]:
             "Successive occasions followed a vector autoregression that was common to all "
             "subjects, with a spike-and-slab prior on each effect."
         )
-    sizes = query.posterior.fit["posterior"].sizes
-    yield f"The sampler kept {counted(sizes['chain'], 'chain')} of {sizes['draw']:,} draws."
+    chains, draws = query.posterior.draw_shape
+    yield f"The sampler kept {counted(chains, 'chain')} of {draws:,} draws."
+    measure = STRENGTH_NAMES[query.posterior.strength]
     yield (
         f"A pair was called an edge if its {measure} was more probably than not beyond "
         f"{query.strength:g} in one direction, at a Bayesian false discovery rate of {query.fdr:g}."
@@ -64,7 +43,7 @@ def _model(study: Study) -> Iterator[str]:
 
 def _analyses(study: Study) -> Iterator[str]:
     how, repeats = "the Louvain method", "networks drawn with each pair's probability"
-    if study.query.dense_network and len(study.query.posterior.table.samples):
+    if study.query.dense_network and study.query.posterior.rows.supports("modules"):
         how, repeats = "clustering around eigengenes", "bootstrap samples"
     yield (
         f"Modules were found by {how}. A variable's stability is the mean Jaccard overlap of its "
@@ -75,16 +54,17 @@ def _analyses(study: Study) -> Iterator[str]:
             "Each module's eigengene, its first principal component, was correlated with each "
             "trait, with Benjamini and Hochberg's correction among the modules of one trait."
         )
-    if both := study.comparison:
-        some = len(both.pairs) < study.query.posterior.pair_count * (
-            len(study.nodes) > COMPARED_HUBS
-        )
+    both = study.comparison
+    if both:
+        pairs = "the pairs"
+        if len(study.nodes) > COMPARED_HUBS and len(both.pairs) < study.query.posterior.pair_count:
+            pairs += " among the most connected variables"
+        samples = "the samples within subjects" if study.paired else "the samples"
         yield (
             f"The same model was fitted to each of the groups {' and '.join(both.sizes)}. The "
-            f"changes of the pairs{' among the most connected variables' * some} were shrunk by a "
-            "hierarchy of their own, and were called if probably beyond 0.1. Whether the "
-            f"networks differ at all was tested by {SHUFFLES} permutations of the "
-            f"samples{' within subjects' * study.paired}."
+            f"changes of {pairs} were shrunk by a hierarchy of their own, and were called if "
+            "probably beyond 0.1. Whether the networks differ at all, and in their global "
+            f"strength, was tested by {SHUFFLES} permutations of {samples}."
         )
     if study.replication is not None:
         yield (
@@ -95,6 +75,6 @@ def _analyses(study: Study) -> Iterator[str]:
     if study.plan is not None:
         yield (
             "The edges of new studies were forecast from the posterior of the parent distribution."
-            if study.query.posterior.settings["model"] == "hierarchy"
+            if isinstance(study.query.posterior, Forecasts)
             else "New studies were simulated from the posterior, and fitted with short chains."
         )

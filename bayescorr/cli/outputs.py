@@ -36,13 +36,15 @@ def write_results(
         )
     tables = {"modules": study.modules, "hubs": study.hubs, "module_traits": study.module_traits}
     tables |= {"lagged": study.lagged, "preservation": study.preservation, "plan": study.plan}
-    if other := study.other_level:
+    other = study.other_level
+    if other:
         tables[f"{other.posterior.network}_edges"] = other.edges()
     if study.verdict.factors:
         tables["factors"] = pd.DataFrame(study.factors["loadings"].to_pandas()).add_prefix(
             "factor "
         )
-    if both := study.comparison:
+    both = study.comparison
+    if both:
         tables |= {"differences": both.changed, "module_differences": both.modules}
     drawn = pictures(study)
     with staged(out, OPTIONAL if (out / "fit.nc").exists() else ()) as folder:

@@ -1,7 +1,6 @@
 """``report.html``: one page that needs no other file and no network."""
 
 from base64 import b64encode
-from dataclasses import replace
 from importlib.metadata import version
 from platform import python_version
 
@@ -14,7 +13,8 @@ from bayescorr.cli.study import Study
 from bayescorr.convergence import NO_CAUTION
 from bayescorr.messages import counted, printable, with_intervals
 from bayescorr.plots.style import STRENGTH_NAMES
-from bayescorr.storage.groups import table_of
+from bayescorr.posteriors.base import HasGraph
+from bayescorr.registry import posterior_of
 
 SHOWN_ROWS = 20
 NAMED_MEMBERS, NOTES = 6, 4
@@ -47,18 +47,17 @@ def report(study: Study, pictures: dict[str, Picture], files: list[str]) -> str:
         and "name in the file" not in hubs
     ):
         hubs = hubs.join(study.hubs.iloc[:, -study.annotations.shape[1] :].iloc[:, :NOTES])
-    tables = {name: table_of(fit) for name, fit in study.groups.items()}
     return templates.get_template("report.html").render(
         study=study,
         query=query,
-        table=posterior.table,
-        settings=posterior.settings,
-        sizes=posterior.fit["posterior"].sizes,
+        posterior=posterior,
+        has_graph=isinstance(posterior, HasGraph),
+        left_out=posterior.rows.left_out,
         measure=STRENGTH_NAMES[posterior.strength],
         cautions=study.explained + study.verdict.cautions,
         no_caution=NO_CAUTION,
-        fitted=replace(posterior.table, left_out=(), left_out_samples=()),
-        group_tables=tables,
+        fitted=posterior.rows.described(),
+        group_rows={name: posterior_of(fit).rows for name, fit in study.groups.items()},
         methods=methods(study),
         pictures=pictures,
         edges=edges,

@@ -103,16 +103,19 @@ class Study:
             f"{counted(modules.nunique(), 'module')}, with {len(modules):,} of the "
             f"{len(self.nodes):,} variables."
         ]
-        if other := self.other_level:
+        other = self.other_level
+        if other:
             lines.append(
-                f"{other.posterior.table.level_title}: {counted(other.edge_count, 'edge')}."
+                f"{other.posterior.rows.level_title}: {counted(other.edge_count, 'edge')}."
             )
-        if (lagged := self.lagged) is not None:
+        lagged = self.lagged
+        if lagged is not None:
             count = (lagged["source"] != lagged["target"]).sum()
             lines.append(
                 f"From one occasion to a later one: {counted(count, 'effect')} between variables."
             )
-        if both := self.comparison:
+        both = self.comparison
+        if both:
             lines.append(
                 f"Between {' and '.join(both.sizes)}, a change was found in {len(both.changed):,} "
                 f"of {len(both.pairs):,} pairs. The test of any difference gives p = "
@@ -186,19 +189,15 @@ class Study:
         if not self.groups:
             return None
         fits = list(self.groups.values())
+        posteriors = {name: posterior_of(fit) for name, fit in self.groups.items()}
         common = self.hubs.index
-        for fit in fits:
-            common = common[common.isin(fit["table"]["feature"].values)]
+        for posterior in posteriors.values():
+            common = common[common.isin(posterior.variables)]
         listed = common[:COMPARED_HUBS] if len(common) > PARENT_VARIABLES else None
         pairs = bc.differences(self.groups, paired=self.paired, fdr=None, variables=listed)
         modules = self.modules[self.modules.index.isin(common)]
         return Comparison(
-            {
-                name: int(
-                    fit["table"].attrs.get("respondents") or fit["table"].sizes["observation"]
-                )
-                for name, fit in self.groups.items()
-            },
+            {name: x.rows.sample_count for name, x in posteriors.items()},
             bc.difference_test(self.groups, paired=self.paired, shuffles=SHUFFLES),
             pairs,
             pairs[passes_fdr(pairs["probability"], pairs["q_value"], self.query.fdr)],
@@ -210,7 +209,8 @@ class Study:
     @cached_property
     def replication(self) -> pd.DataFrame | None:
         """The table of ``replication``, if there is a second study."""
-        if (other := self.second_study) is None:
+        other = self.second_study
+        if other is None:
             return None
         query = self.query
         return bc.replication(

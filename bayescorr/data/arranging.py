@@ -7,10 +7,11 @@ import pandas as pd
 
 from bayescorr.data import margins
 from bayescorr.data.covariates import independent_columns
+from bayescorr.data.design import MIN_SAMPLES
 from bayescorr.data.layout import BREAK, Layout, occasions
 from bayescorr.data.levels import LevelTable, innovations, lag_count, within_sd
 from bayescorr.data.samples import Samples
-from bayescorr.data.table import MIN_SAMPLES, Table
+from bayescorr.data.table import Table
 from bayescorr.messages import counted, warn
 
 # Series are smooth if further lags leave under this share of the variance that the first one does.
@@ -98,12 +99,13 @@ def _with_trend(table: Table, layout: Layout) -> Table:
 def _require_dof(table: LevelTable) -> None:
     if table.dof < MIN_SAMPLES - 1:
         count = len(table.layout.starts)
-        raise ValueError(
+        message = (
             f"The design leaves {counted(max(table.dof, 0), 'degree')} of freedom {table.level} "
             f"{counted(count, 'group')}, and at least {MIN_SAMPLES - 1} are needed."
-            + ' To correlate the samples within them, pass level="within".'
-            * (table.level == "between")
         )
+        if table.level == "between":
+            message += ' To correlate the samples within them, pass level="within".'
+        raise ValueError(message)
 
 
 def _chosen_marginals(table: LevelTable) -> str:

@@ -12,7 +12,7 @@ from bayescorr.data.arranging import arranged
 from bayescorr.data.coding import Coding
 from bayescorr.data.counts.checking import check_counts
 from bayescorr.data.covariates import covariate_codes, design_matrix, standardized, with_ties_apart
-from bayescorr.data.design import MAX_SAMPLES, Design
+from bayescorr.data.design import MAX_SAMPLES, MIN_SAMPLES, Design
 from bayescorr.data.frames import as_frame, as_numbers, sample_annotations
 from bayescorr.data.guards import codes, dependence, sequencing
 from bayescorr.data.guards.missingness import refuse_dependent_gaps
@@ -21,7 +21,7 @@ from bayescorr.data.long_tables import refuse_long_table
 from bayescorr.data.pair_sets import AllPairs, PairsBetween
 from bayescorr.data.samples import names_columns, split_off
 from bayescorr.data.summaries import SummaryTable, rows_of_matrix
-from bayescorr.data.table import MIN_SAMPLES, Table
+from bayescorr.data.table import Table
 from bayescorr.data.two_blocks import second_block
 from bayescorr.data.weights import discounted, weighted_matrix
 from bayescorr.messages import counted, listing, warn
@@ -59,7 +59,8 @@ def check_table(
     if design.missing is None:
         codes.refuse_missing_codes(frame.columns, values)
         codes.refuse_missing_codes(*samples.numeric_covariates())
-    if not design.independent and (flat := dependence.flat_rows(values)).any():
+    flat = np.zeros(len(values), bool) if design.independent else dependence.flat_rows(values)
+    if flat.any():
         warn(
             f"Left out {counted(flat.sum(), 'sample')} with one value throughout: "
             f"{listing(frame.index[flat])}. independent=True would keep them."
@@ -106,22 +107,23 @@ def table_given(table: Table, names: Any) -> Table:
     """The table of the other variables, with the named ones among the covariates."""
     chosen = np.unique(positions(names, table.variables))
     table = table.rows(~np.isnan(table.values[:, chosen]).any(axis=1))
-    held = pd.DataFrame(table.design[:, 1:], table.samples, table.terms[1:])
-    held[table.variables[chosen]] = standardized(
+    covariates = pd.DataFrame(table.design[:, 1:], table.samples, table.terms[1:])
+    covariates[table.variables[chosen]] = standardized(
         table.columns(chosen).normal_values(), table.design[:, :1]
     )
     if table.marginals == "copula":
-        held = with_ties_apart(held, table.variables[chosen])
+        covariates = with_ties_apart(covariates, table.variables[chosen])
     rest = table.columns(np.delete(np.arange(len(table.variables)), chosen))
     _check_shape(rest.values, 3)
-    design, terms = design_matrix(held, table.samples, rest.values)
+    design, terms = design_matrix(covariates, table.samples, rest.values)
     return replace(rest, design=design, terms=terms).varying_part(3)
 
 
 def _table_of_matrix(frame: pd.DataFrame, design: Design, min_variables: int) -> Table:
     if design.covariates is not None and not names_columns(design.covariates, 0):
         raise ValueError("With n=, covariates must be named among the matrix's own variables.")
-    rows = rows_of_matrix(frame, n := design.n or 0)
+    n = design.n or 0
+    rows = rows_of_matrix(frame, n)
     source = "the matrix was taken to hold Pearson's correlations of continuous variables"
     if design.correlation != "pearson":
         rows, source = discounted(rows, design.correlation)

@@ -60,6 +60,11 @@ class Coding:
         """The inverse of :meth:`text`."""
         return cls(**json.loads(text))
 
+    @property
+    def vouches_for_samples(self) -> bool:
+        """Whether ``independent=True`` was given. Tables from before the guards count as such."""
+        return bool(self.overrides.get("independent", True))
+
     def text(self) -> str:
         """The form in which a fit holds it."""
         return json.dumps(asdict(self))
@@ -75,7 +80,9 @@ class Coding:
             cells, categories = frame[name].astype(object), self.categories[name]
             # Categories such as intervals and dates are held as text.
             cells = cells.where(cells.isna() | cells.isin(categories), cells.map(str))
-            for odd in cells[cells.notna() & ~cells.isin(categories)][:1]:
+            strangers = cells[cells.notna() & ~cells.isin(categories)]
+            if len(strangers):
+                odd = strangers.iloc[0]
                 raise ValueError(
                     f"Variable {name!r} holds {odd!r}, which is none of its categories."
                 )
@@ -110,7 +117,9 @@ class Coding:
                 columns.append((as_numbers(cells.to_frame(name))[:, 0] - code["mean"]) / code["sd"])
                 continue
             number = pd.Index(code["levels"]).get_indexer(level_names(cells))
-            for odd in cells[cells.notna().to_numpy() & (number < 0)][:1]:
+            unseen = cells[cells.notna().to_numpy() & (number < 0)]
+            if len(unseen):
+                odd = unseen.iloc[0]
                 raise ValueError(
                     f"The fit has not seen the level {odd!r} of the covariate {name!r}."
                 )

@@ -36,7 +36,9 @@ def design_matrix(
             f"The covariates take {design.shape[1] - 1} degrees of freedom, which leaves too few "
             f"of the {len(samples)} samples: at least 4 must remain."
         )
-    for at in np.flatnonzero(~independent_columns(design))[:1]:
+    determined = np.flatnonzero(~independent_columns(design))
+    if len(determined):
+        at = determined[0]
         raise ValueError(
             f"The design is rank-deficient: covariate {list(terms)[at]!r} is determined by "
             f"{listing(list(terms)[:at])}. Drop one of them."
@@ -103,7 +105,8 @@ def described(terms: pd.Index, known: Collection[str]) -> str:
         f"{name!r} ({'a straight line' if name in terms else f'{count + 1} groups'})"
         for name, count in names.items()
     ]
-    return ", ".join(said[:4]) + f" and {len(said) - 4} more" * (len(said) > 4)
+    first = ", ".join(said[:4])
+    return f"{first} and {len(said) - 4} more" if len(said) > 4 else first
 
 
 def coefficients(values: np.ndarray, design: np.ndarray) -> np.ndarray:
@@ -173,12 +176,13 @@ def aligned(covariates: Any, samples: pd.Index, partial: bool = False) -> pd.Dat
             "Covariates are aligned by sample label, but these labels are repeated: "
             f"{listing(labels[labels.duplicated()].unique())}."
         )
-    if partial and 0 < len(absent := samples.difference(labels, sort=False)) < len(samples):
+    absent = samples.difference(labels, sort=False)
+    if partial and 0 < len(absent) < len(samples):
         warn(
             f"The second table has no row for {counted(len(absent), 'sample')}: {listing(absent)}."
         )
         return frame.reindex(samples)
-    if len(absent := samples.difference(labels, sort=False)):
+    if len(absent):
         raise ValueError(
             f"The covariates have no row for the samples {listing(absent)}. "
             f"Their labels are {listing(labels, most=4)}."

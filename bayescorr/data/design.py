@@ -6,11 +6,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayescorr.data.table import MIN_SAMPLES
 from bayescorr.keywords import BySample, Correlation, Data, Keywords, Level, Marginals, Names
 from bayescorr.messages import require_choice, require_count
 
-MAX_SAMPLES = 1_000_000
+MIN_SAMPLES, MAX_SAMPLES = 4, 1_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,13 +38,16 @@ class Design(Keywords):
         require_choice("marginals", self.marginals, "auto", "normal", "copula", "counts")
         require_choice("level", self.level, "between", "within")
         if self.marginals == "counts":
-            for name in self._given("n", "groups", "time", "weights", "missing", "against"):
-                raise not_with_counts(name)
+            clashing = self._given("n", "groups", "time", "weights", "missing", "against")
+            if clashing:
+                raise not_with_counts(clashing[0])
         elif self.depth is not None:
             raise ValueError('depth= is for marginals="counts".')
         if self.level == "within" and self.groups is None:
             raise ValueError('level="within" needs groups=, which says whose each sample is.')
-        for name in self._given("n", "groups", "time", "against") * (self.weights is not None):
+        not_with_weights = self._given("n", "groups", "time", "against")
+        if self.weights is not None and not_with_weights:
+            name = not_with_weights[0]
             raise ValueError(
                 f"weights= cannot be combined with {name}=. They are for one table with a row for "
                 "each respondent."

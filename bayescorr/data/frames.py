@@ -46,9 +46,8 @@ def sample_annotations(data: Any) -> pd.DataFrame:
             {name: data.index.get_level_values(name) for name in named}, data.index
         )
     else:
-        found = (
-            obs if isinstance(obs := getattr(data, "obs", None), pd.DataFrame) else pd.DataFrame()
-        )
+        obs = getattr(data, "obs", None)
+        found = obs if isinstance(obs, pd.DataFrame) else pd.DataFrame()
     return found.set_axis(as_labels(found.columns), axis=1)
 
 
@@ -89,7 +88,9 @@ def as_numbers(frame: pd.DataFrame) -> np.ndarray:
     for at in np.flatnonzero([dtype.kind not in "biuf" for dtype in frame.dtypes]):
         frame.isetitem(at, _column_numbers(frame.iloc[:, at]).array)
     values = np.array(frame.to_numpy(dtype=float, na_value=np.nan), order="C")
-    for row, column in np.argwhere(np.isinf(values))[:1]:
+    infinite = np.argwhere(np.isinf(values))
+    if len(infinite):
+        row, column = infinite[0]
         raise ValueError(
             f"Variable {frame.columns[column]!r} is infinite in sample {frame.index[row]!r}. "
             "If it is the log of zero, add a small constant before taking logs."

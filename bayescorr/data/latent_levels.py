@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayescorr.data.covariates import independent_columns, residuals
+from bayescorr.data.design import MIN_SAMPLES
 from bayescorr.data.labels import as_labels, kept_apart
 from bayescorr.data.layout import BREAK
 from bayescorr.data.levels import (
@@ -16,7 +17,6 @@ from bayescorr.data.levels import (
     within_dof,
     within_sd,
 )
-from bayescorr.data.table import MIN_SAMPLES
 
 # A variable that is fixed for each subject is given this share of its sd within subjects.
 FIXED_VARIABLE_NOISE = 0.1

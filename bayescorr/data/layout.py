@@ -89,7 +89,8 @@ def occasions(times: pd.Series, run: np.ndarray) -> np.ndarray:
     gaps, inside = np.diff(times.to_numpy(float)), np.diff(run) == 0
     if not inside.any():
         raise ValueError("No series has more than one sample. Leave out time= (--time).")
-    if (repeated := inside & (gaps == 0)).any():
+    repeated = inside & (gaps == 0)
+    if repeated.any():
         raise ValueError(
             f"The samples {listing(times.index[1:][repeated])} have the time of another in their "
             "series. Say whose each sample is with groups= (--groups), and name each part of the "
@@ -98,7 +99,8 @@ def occasions(times: pd.Series, run: np.ndarray) -> np.ndarray:
     steps = gaps / np.quantile(gaps[inside], 0.25, method="lower")
     whole = np.maximum(np.rint(steps), 1)
     inside &= whole <= LONGEST_GAP + 1
-    if (uneven := inside & (np.abs(steps - whole) > TOLERANCE)).any():
+    uneven = inside & (np.abs(steps - whole) > TOLERANCE)
+    if uneven.any():
         raise ValueError(
             "The times are unevenly spaced, as before the samples "
             f"{listing(times.index[1:][uneven], most=3)}, so a lag would not mean one thing. Put "

@@ -22,6 +22,7 @@ from bayescorr.data.covariates import (
 )
 from bayescorr.data.layout import Layout
 from bayescorr.data.table import Table, stored_facts
+from bayescorr.messages import counted
 
 MAX_LAGS = 20
 OCCASIONS_FOR_EACH_LAG = 5
@@ -121,7 +122,8 @@ class LevelTable(Table):
         else:
             rows = layout.centred(self.unpredicted(adjusted)[0])
             alone = layout.repeated(np.add.reduceat(1 * ~np.isnan(rows), layout.starts)) < 2
-            kept = ~(alone := alone | np.isnan(rows)).all(axis=1)
+            alone = alone | np.isnan(rows)
+            kept = ~alone.all(axis=1)
             rows, labels = np.where(alone, np.nan, rows)[kept], self.samples[kept]
             name = "innovations" if layout.lags else "deviations within groups"
         intercept, terms = np.ones((len(rows), 1)), self.terms[:1]
@@ -162,20 +164,20 @@ class LevelTable(Table):
         return super().shared_samples(source, target) * varies[source] * varies[target]
 
     @property
-    def level_title(self) -> str:
-        if self.level == "within" and self.layout.lags:
-            return "Contemporaneous"
-        return f"{self.level.title()} subjects"
+    def ways_to_be_constant(self) -> str:
+        if self.level == "within" and len(self.layout.starts) > 1:
+            return f"{super().ways_to_be_constant}, or the same in all rows of a group"
+        return super().ways_to_be_constant
 
     @property
     def arranged(self) -> str:
-        count, lags = len(self.layout.starts), self.layout.lags
-        said = [f"{self.level} {count:,} groups"] * (count > 1)
-        said += [f"the innovations of series with {lags} lag{'s' * (lags > 1)}"] * bool(lags)
-        said[-1:] = [
-            x + f" of {self.layout.stride} occasions" * (self.layout.stride > 1) for x in said[-1:]
-        ]
-        return ", ".join(said[: 1 if self.level == "between" else 2])
+        layout, parts = self.layout, []
+        if len(layout.starts) > 1:
+            parts.append(f"{self.level} {len(layout.starts):,} groups")
+        if layout.lags and not (parts and self.level == "between"):
+            series = f"the innovations of series with {counted(layout.lags, 'lag')}"
+            parts.append(series if layout.stride == 1 else f"{series} of {layout.stride} occasions")
+        return ", ".join(parts)
 
     @classmethod
     def from_dataset(cls, stored: xr.Dataset) -> Self:

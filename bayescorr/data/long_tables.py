@@ -40,7 +40,9 @@ def widened(cells: pd.DataFrame, long: Sequence[str]) -> pd.DataFrame:
     part = cells.loc[:, ~names.duplicated()].iloc[:, positions(long, names.unique())]
     keys = [level_names(part.iloc[:, k].fillna("")) for k in (0, 1)]
     index = pd.MultiIndex.from_arrays(keys)
-    for at in (index.duplicated() | (keys[0] == "") | (keys[1] == "")).nonzero()[0][:1]:
+    faulty = (index.duplicated() | (keys[0] == "") | (keys[1] == "")).nonzero()[0]
+    if len(faulty):
+        at = faulty[0]
         raise ValueError(
             f"line {part.index[at]} repeats or lacks its sample and variable, {index[at]}. Each "
             "pair of them needs one line."

@@ -22,7 +22,8 @@ def choose_marginals(values: np.ndarray, design: np.ndarray) -> str:
     """``"copula"`` if a column is ordinal or plainly not normal, or most are a little off."""
     if ordinal_columns(values).any():
         return "copula"
-    if not len(departure := departure_from_normal(values, design)):
+    departure = departure_from_normal(values, design)
+    if not len(departure):
         return "normal"
     one_is_far = departure.max() > -special.ndtri(0.005 / len(departure))
     most_are_off = departure.mean() > 0.25 + 3 / np.sqrt(len(departure))

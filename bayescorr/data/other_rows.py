@@ -41,20 +41,18 @@ def coded_rows(table: Table, data: Any, covariates: Any = None) -> tuple[np.ndar
 
 def second_study(table: Table, data: Any, covariates: Any = None) -> Table:
     """Another study's table of the same variables. Its margins and coefficients are its own."""
-    if table.level_title or table.respondents:
-        raise ValueError(
-            "Fit the second study with its own groups=, time= or weights=, and pass that fit."
-        )
     frame, names = table.coding.frame(data), table.covariates
-    held = without_codes(_covariates(table, data, frame, covariates), table.coding.missing).dropna(
-        axis=1, how="all"
-    )
-    if len(absent := names.difference(held.columns)):
+    adjusted_for = without_codes(
+        _covariates(table, data, frame, covariates), table.coding.missing
+    ).dropna(axis=1, how="all")
+    absent = names.difference(adjusted_for.columns)
+    if len(absent):
         raise ValueError(
             f"The fit is adjusted for {listing(absent)}, and so the second study must be. Give "
             "them as its columns, or as covariates=."
         )
-    if len(common := table.variables.intersection(frame.columns, sort=False)) < 2:
+    common = table.variables.intersection(frame.columns, sort=False)
+    if len(common) < 2:
         raise ValueError(
             f"The second study has too few of the variables {listing(table.variables)}."
         )
@@ -63,8 +61,8 @@ def second_study(table: Table, data: Any, covariates: Any = None) -> Table:
     overrides: dict[str, Any] = {"missing": [] if table.coding.missing else None}
     design = Design(
         **overrides | dict(table.coding.overrides),
-        covariates=held[names] if len(names) else None,
-        linear=[x for x in names if x in table.terms and held[x].dtype.kind in "iuf"],
+        covariates=adjusted_for[names] if len(names) else None,
+        linear=[x for x in names if x in table.terms and adjusted_for[x].dtype.kind in "iuf"],
     )
     try:
         other = check_table(values, design)
@@ -79,7 +77,8 @@ def _covariates(table: Table, data: Any, frame: pd.DataFrame, given: Any) -> pd.
     """Those that are given apart, and then those among the rows' own columns."""
     names = list(table.covariates)
     apart = aligned({} if given is None else given, frame.index)
-    if len(unknown := apart.columns.difference(names)):
+    unknown = apart.columns.difference(names)
+    if len(unknown):
         if apart.shape[1] != len(names) or not unknown.str.startswith("covariate ").all():
             raise ValueError(
                 f"The fit has no covariate {unknown[0]!r}, only {listing(names) or 'none'}."

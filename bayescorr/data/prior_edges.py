@@ -79,7 +79,8 @@ def check_prior_edges(prior_edges: Any, variables: pd.Index, all_known: bool = F
     """Rows of (source position, target position, probability), one for each named pair."""
     if prior_edges is None:
         return np.empty((0, 3))
-    if "probability" not in (frame := _as_frame(prior_edges)):
+    frame = _as_frame(prior_edges)
+    if "probability" not in frame:
         raise ValueError(
             f"These prior_edges need the columns {listing(COLUMNS)}; no 'probability'."
         )

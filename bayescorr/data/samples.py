@@ -84,7 +84,8 @@ def split_off(
         frame, parts = frame[seen], [part[seen] for part in parts]
     facts = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
     blank = facts.isna() | facts.isin([np.inf, -np.inf])
-    if (unknown := blank.any(axis=1).to_numpy()).any():
+    unknown = blank.any(axis=1).to_numpy()
+    if unknown.any():
         said = f"{listing(facts.columns[blank.any()])} is missing or infinite"
         if unknown.mean() > 0.5:
             raise ValueError(f"{said} for {unknown.sum()} of the {len(frame)} samples.")
@@ -92,9 +93,9 @@ def split_off(
             f"Left out {counted(unknown.sum(), 'sample')} whose {said}: "
             f"{listing(frame.index[unknown])}."
         )
-    held, grouping, times, weights = (part[~unknown] for part in parts)
+    covariates, grouping, times, weights = (part[~unknown] for part in parts)
     samples = Samples(
-        held,
+        covariates,
         _group_numbers(grouping),
         None if design.time is None else _time_numbers(times),
         None if design.weights is None else _weight_numbers(weights),
@@ -121,7 +122,9 @@ def _time_numbers(times: pd.DataFrame) -> pd.DataFrame:
         time = pd.to_numeric(text, errors="coerce")
         if time.isna().any():
             time = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
-        for odd in text[time.isna()][:1]:
+        unreadable = text[time.isna()]
+        if len(unreadable):
+            odd = unreadable.iloc[0]
             raise ValueError(
                 f"The time {odd!r} is neither a number nor a date such as 2024-03-31. If the rows "
                 "are in order, pass time=True."
@@ -136,7 +139,9 @@ def _weight_numbers(weights: pd.DataFrame) -> np.ndarray:
     if weights.shape[1] != 1:
         raise ValueError(f"weights must be one column, not {listing(weights)}.")
     numbers = pd.to_numeric(weights.iloc[:, 0], errors="coerce").to_numpy(float)
-    for at in np.flatnonzero(~(numbers >= 0))[:1]:
+    invalid = np.flatnonzero(~(numbers >= 0))
+    if len(invalid):
+        at = invalid[0]
         raise ValueError(
             f"Weights must be numbers from 0 up, but that of the sample {weights.index[at]!r} is "
             f"{weights.iloc[at, 0]}."

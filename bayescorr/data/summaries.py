@@ -58,19 +58,6 @@ class SummaryTable(Table):
         samples, intercept = as_labels(range(len(rows))), np.ones((len(rows), 1))
         return cls(rows, samples, variables, intercept, as_labels(["intercept"]), "normal")
 
-    def require_own_margins(self, what: str) -> None:
-        if self.ranked:
-            raise ValueError(
-                f"{what} needs the variables' scales, and this fit holds only weighted ranks. Use "
-                'correlation_matrix, or fit with marginals="normal".'
-            )
-
-    def require_samples(self, what: str) -> None:
-        raise ValueError(
-            f"{what} needs the samples themselves, which a fit of a matrix, a fit with weights= "
-            "and a trace of your own model do not hold."
-        )
-
 
 def rows_of_matrix(frame: pd.DataFrame, n: int) -> pd.DataFrame:
     """Check a matrix, which may be printed as one triangle, and return ``n`` rows for it."""
@@ -85,11 +72,15 @@ def rows_of_matrix(frame: pd.DataFrame, n: int) -> pd.DataFrame:
     matrix = np.where(np.isnan(matrix), matrix.T, matrix)
     if np.isnan(np.diag(matrix)).all() and not (np.abs(matrix) > 1).any():
         np.fill_diagonal(matrix, 1)
-    for at in np.flatnonzero(~(np.diag(matrix) > 0))[:1]:
+    not_positive = np.flatnonzero(~(np.diag(matrix) > 0))
+    if len(not_positive):
+        at = not_positive[0]
         raise ValueError(f"The variance of {names[at]!r} must be positive, not {matrix[at, at]}.")
     sd = np.sqrt(np.diag(matrix))
     matrix /= np.outer(sd, sd)
-    for a, b in np.argwhere(~(np.abs(matrix - matrix.T) < 1e-6))[:1]:
+    unmirrored = np.argwhere(~(np.abs(matrix - matrix.T) < 1e-6))
+    if len(unmirrored):
+        a, b = unmirrored[0]
         fault = "is missing" if np.isnan(matrix[a, b]) else "differs from its mirror image"
         raise ValueError(f"The matrix's entry for {names[a]!r} and {names[b]!r} {fault}.")
     spectrum, vectors = np.linalg.eigh(matrix)
@@ -99,7 +90,8 @@ def rows_of_matrix(frame: pd.DataFrame, n: int) -> pd.DataFrame:
             "table has it. Rounding, pairwise deletion or a misprint can do that; look first at "
             f"{listing(names[np.argsort(-np.abs(vectors[:, 0]))[:3]])}."
         )
-    if (rank := int((spectrum > ROUNDING * len(names)).sum())) >= n:
+    rank = int((spectrum > ROUNDING * len(names)).sum())
+    if rank >= n:
         raise ValueError(f"The matrix has rank {rank}, which needs more than n={n} samples.")
     return pd.DataFrame(synthetic_rows(matrix, n) * sd, columns=names)
 

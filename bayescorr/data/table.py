@@ -15,7 +15,6 @@ from bayescorr.data.labels import as_labels
 from bayescorr.data.pair_sets import AllPairs, PairsBetween
 from bayescorr.messages import counted, listing, warn
 
-MIN_SAMPLES = 4
 MARGINS = {
     "normal": "normal margins",
     "copula": "ranks (Gaussian copula)",
@@ -59,20 +58,6 @@ class Table:
     def is_cause(self) -> np.ndarray:
         """Which columns the copula takes as they are, with no latent variable behind them."""
         return self.variables.isin(self.causes)
-
-    @property
-    def level_title(self) -> str:
-        """Which network of subjects or series this is, as a heading."""
-        return ""
-
-    def require_samples(self, what: str) -> None:
-        """Refuse what needs real samples, if the table has none."""
-
-    def require_own_margins(self, what: str) -> None:
-        """Refuse what needs the variables' own scales, if the table has lost them."""
-
-    def require_values(self, what: str) -> None:
-        """Refuse what needs a value for each variable in each row, if the table has none."""
 
     @property
     def complete(self) -> bool:
@@ -155,13 +140,19 @@ class Table:
         """Which variables have any variation left to correlate."""
         return varying(self.values, self.design)
 
+    @property
+    def ways_to_be_constant(self) -> str:
+        """What it means, in words, that a column does not vary."""
+        if len(self.terms) > 1:
+            return "constant or empty, or fixed by the covariates"
+        return "constant or empty"
+
     def varying_part(self, min_variables: int) -> Self:
         """The table without its constant columns, which are named in a warning."""
-        if (varies := self.varying_columns()).all():
+        varies = self.varying_columns()
+        if varies.all():
             return self
-        names = self.variables[~varies]
-        reason = "constant or empty" + (", or fixed by the covariates" * (len(self.terms) > 1))
-        reason += ", or the same in all rows of a group" * self.arranged.startswith("within")
+        names, reason = self.variables[~varies], self.ways_to_be_constant
         if varies.sum() < min_variables:
             raise ValueError(
                 f"At least {min_variables} variables must vary, but these are {reason}: "
@@ -191,10 +182,12 @@ class Table:
         return MARGINS[self.marginals]
 
     def __str__(self) -> str:
-        shape = f"{self.sample_count} {self.rows_are} x " * (len(self.samples) > 0)
         sizes = " against ".join(str(len(x)) for x in self.pairs.blocks(len(self.variables)))
-        parts = [f"{shape}{sizes} variables"] + [self.known_by] * bool(shape)
-        parts += [self.arranged] * bool(self.arranged)
+        parts = [f"{sizes} variables"]
+        if len(self.samples):
+            parts = [f"{self.sample_count} {self.rows_are} x {sizes} variables", self.known_by]
+        if self.arranged:
+            parts.append(self.arranged)
         if not self.complete:
             parts.append(f"{np.isnan(self.values).sum():,} missing cells")
         if len(self.terms) > 1:
@@ -204,7 +197,8 @@ class Table:
             ("left out the samples", self.left_out_samples),
             ("taken as causes:", self.causes),
         ):
-            parts += [f"{said} {listing(names, most=4)}"] if names else []
+            if names:
+                parts.append(f"{said} {listing(names, most=4)}")
         return "; ".join(parts)
 
     @classmethod

@@ -22,7 +22,8 @@ def second_block(
     elif np.ndim(against) == 2 and isinstance(against, np.ndarray):
         against = {f"against {k}": column for k, column in enumerate(against.T)}
     elif isinstance(against, str | list) and np.asarray(against).dtype.kind == "U":
-        if len(absent := pd.Index(np.ravel(against)).difference(annotations.columns)):
+        absent = pd.Index(np.ravel(against)).difference(annotations.columns)
+        if len(absent):
             raise ValueError(
                 "against= takes a second table, or names of an AnnData's obs, unlike "
                 f"{listing(absent)}. To set some columns against the others, pass "
@@ -30,7 +31,8 @@ def second_block(
             )
         against = annotations[against]
     block = indicators(without_codes(aligned(against, frame.index, partial=True), missing))
-    if len(shared := frame.columns.intersection(block.columns)):
+    shared = frame.columns.intersection(block.columns)
+    if len(shared):
         raise ValueError(f"Both tables have {listing(shared)}. Rename or drop those in one.")
     return block.set_axis(frame.index)
 
@@ -38,7 +40,8 @@ def second_block(
 def indicators(table: pd.DataFrame) -> pd.DataFrame:
     """The table with each categorical column as indicators, and with numbered rows."""
     columns = [_as_numbers(column) for _, column in table.reset_index(drop=True).items()]
-    if (block := pd.concat(columns, axis=1)).empty:
+    block = pd.concat(columns, axis=1)
+    if block.empty:
         raise ValueError("The second table has no column that can be correlated.")
     return block
 

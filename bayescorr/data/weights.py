@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from bayescorr.data.design import MIN_SAMPLES
 from bayescorr.data.summaries import SummaryTable, synthetic_rows
-from bayescorr.data.table import MIN_SAMPLES, Table
+from bayescorr.data.table import Table
 from bayescorr.messages import listing
+from bayescorr.numerics.matrices import unit_diagonal
 
 MAX_VARIABLES = 500
 JACKKNIFE_GROUPS = 100
@@ -39,7 +41,9 @@ def weighted_matrix(table: Table, weights: np.ndarray) -> SummaryTable:
     total = sums.sum(axis=0)
     shared = (sums[:, 0] > 0).sum(axis=0) >= MIN_SAMPLES
     shared[:p, :p] &= np.isfinite(_variances(total)[:p, :p])
-    for a, b in np.argwhere(~shared)[:1]:
+    unshared = np.argwhere(~shared)
+    if len(unshared):
+        a, b = unshared[0]
         names = table.variables.append(table.terms[1:])[[a, b]].unique()
         raise ValueError(
             "With weights=, every pair must share samples in which both vary, unlike "
@@ -151,23 +155,18 @@ def _correlations(sums: np.ndarray, series: np.ndarray, p: int) -> np.ndarray:
                 matrix - (value - observed) / np.maximum(slope, 0.05), -STRONGEST, STRONGEST
             )
     np.fill_diagonal(matrix, 1)
-    return _unit_diagonal(_given_the_rest(matrix, p))
+    return unit_diagonal(_given_the_rest(matrix, p))
 
 
 def _given_the_rest(matrix: np.ndarray, p: int) -> np.ndarray:
     return matrix[:p, :p] - matrix[:p, p:] @ np.linalg.pinv(matrix[p:, p:]) @ matrix[p:, :p]
 
 
-def _unit_diagonal(matrices: np.ndarray) -> np.ndarray:
-    sd = np.sqrt(np.maximum(np.diagonal(matrices, 0, -2, -1), 1e-300))
-    return matrices / (sd[..., None] * sd[..., None, :])
-
-
 def _equivalent_size(replicates: np.ndarray) -> int:
     """The n at which a normal sample's z, marginal and partial, vary as the jackknife says."""
     count, p = replicates.shape[:2]
     sizes = []
-    for matrices, lost in ((replicates, 3), (_unit_diagonal(np.linalg.inv(replicates)), p + 1)):
+    for matrices, lost in ((replicates, 3), (unit_diagonal(np.linalg.inv(replicates)), p + 1)):
         variances = (count - 1) * np.arctanh(matrices * (1 - np.eye(p))).var(axis=0)
         sizes.append(lost + 1 / np.quantile(variances.sum(axis=1) / (p - 1), LEAST_PRECISE))
     return round(min(sizes))

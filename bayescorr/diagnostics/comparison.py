@@ -1,5 +1,6 @@
 """Which model predicts new samples best?"""
 
+import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,26 +11,18 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from arviz_stats.utils import ELPDDataLOOKFold
-from scipy import linalg, special, stats
 from tqdm import tqdm
 
-from bayescorr.data.covariates import coefficients
-from bayescorr.data.margins import normal_scores
-from bayescorr.data.table import Table, varying
-from bayescorr.diagnostics.refit import refit
 from bayescorr.distributions.records import records_of
 from bayescorr.keywords import Seed
-from bayescorr.messages import listing, require_choice, require_count
-from bayescorr.pairwise.levels import scores_of_table
+from bayescorr.messages import require_choice
 from bayescorr.posteriors.base import Posterior
 from bayescorr.progress import progress_bar
+from bayescorr.refitting import CrossValidation
 from bayescorr.registry import posterior_of
-from bayescorr.results.matrices import correlation_matrix
-from bayescorr.storage.groups import has_log_likelihood, table_of
+from bayescorr.rows.held_out import common_rows, observed_cells, random_folds
 from bayescorr.storage.older_formats import built_from
 from bayescorr.storage.opening import is_fit
-
-MAX_VARIABLES = 5000
 
 
 def compare(
@@ -77,15 +70,16 @@ def compare(
     posteriors = {name: posterior_of(fit) for name, fit in fits.items() if name not in own}
     if own:
         return _ranking(_beside_own_traces(own, posteriors, method), "loo")
-    table = _common_table(posteriors)
-    scores = _loo({name: x.fit for name, x in posteriors.items()}) if method == "auto" else None
-    used = "loo" if scores else "kfold"
-    if not scores:
-        rng = np.random.default_rng(random_seed)
-        fold = _folds(table, folds, rng)
-        with progress_bar("Folds", folds * len(fits), "fits", progressbar) as bar:
-            scores = {k: _kfold(x, table, fold, rng, cores, bar) for k, x in posteriors.items()}
-    return _ranking(scores, used)
+    common = common_rows({name: x.rows for name, x in posteriors.items()})
+    scores = _loo(posteriors) if method == "auto" else None
+    if scores:
+        return _ranking(scores, "loo")
+    rng = np.random.default_rng(random_seed)
+    fold = random_folds(common, folds, rng)
+    validations = {name: CrossValidation(x, common, fold) for name, x in posteriors.items()}
+    with progress_bar("Folds", folds * len(fits), "fits", progressbar) as bar:
+        scores = {name: _kfold(x, rng, cores, bar) for name, x in validations.items()}
+    return _ranking(scores, "kfold")
 
 
 def _is_own_trace(trace: xr.DataTree) -> bool:
@@ -98,15 +92,18 @@ def _beside_own_traces(
     own: Mapping[str, xr.DataTree], posteriors: Mapping[str, Posterior], method: str
 ) -> dict[str, Any]:
     """A trace does not hold its model, and cannot be fitted again. So all get PSIS-LOO."""
-    tables = [_common_table(posteriors).values] if posteriors else []
+    tables = []
+    if posteriors:
+        tables.append(observed_cells(common_rows({name: x.rows for name, x in posteriors.items()})))
     scores = {}
     for name, x in posteriors.items():
-        if method != "auto" or not has_log_likelihood(x.fit):
+        if method != "auto" or not x.has_log_likelihood:
             raise ValueError(
                 f"Beside a trace of your own, {name!r} needs a log likelihood by sample. "
                 'fit_selection and the baselines have one with marginals="normal".'
             )
-        if (score := _loo_of(x.fit)) is None:
+        score = _loo_of(x)
+        if score is None:
             raise ValueError(f"The log likelihood of {name!r} does not vary between its draws.")
         scores[name] = score
     for name, trace in own.items():
@@ -170,58 +167,24 @@ def held_out(
     (60,)
     """
     posterior, rng = posterior_of(fit), np.random.default_rng(random_seed)
-    fold = _folds(posterior.table, folds, rng)
+    fold = random_folds(posterior.rows, folds, rng)
     with progress_bar("Folds", folds, "fits", progressbar) as bar:
-        return _kfold(posterior, posterior.table, fold, rng, cores, bar)
+        return _kfold(CrossValidation(posterior, posterior.rows, fold), rng, cores, bar)
 
 
-def _folds(table: Table, folds: int, rng: np.random.Generator) -> np.ndarray:
-    table.require_samples("A held-out score")
-    table.require_values("A held-out score")
-    require_count(2, folds=folds)
-    if not table.pairs.whole or len(table.variables) > MAX_VARIABLES:
-        raise ValueError(
-            f"A held-out score needs the whole matrix of up to {MAX_VARIABLES:,} variables, and "
-            f"the fit has {table}."
-        )
-    units = table.units(folds)
-    if folds > (count := units.max() + 1):
-        raise ValueError(f"folds must be from 2 to {count}, not {folds}.")
-    return (rng.permutation(count) % folds)[units]
-
-
-def _common_table(posteriors: Mapping[str, Posterior]) -> Table:
-    (first, table), *others = ((name, posterior.table) for name, posterior in posteriors.items())
-    for name, other in others:
-        at = other.variables.get_indexer(table.variables)
-        same = other.values.shape == table.values.shape and (at >= 0).all()
-        if not same or not np.array_equal(other.values[:, at], table.values, equal_nan=True):
-            raise ValueError(f"{first!r} and {name!r} were fitted to different data.")
-        if other.arranged != table.arranged:
-            raise ValueError(f"{first!r} and {name!r} have different groups, times or weights.")
-        if other.marginals != table.marginals:
-            raise ValueError(
-                f"{first!r} and {name!r} are on scales that cannot be compared: one models the "
-                "values and the other their ranks. Fit both with the same marginals."
-            )
-        if table.marginals == "copula" and not np.array_equal(other.design, table.design):
-            raise ValueError(f"{first!r} and {name!r} score ranks given different covariates.")
-    return table
-
-
-def _loo(fits: Mapping[str, xr.DataTree]) -> dict[str, Any] | None:
-    if not all(map(has_log_likelihood, fits.values())):
+def _loo(posteriors: Mapping[str, Posterior]) -> dict[str, Any] | None:
+    if not all(x.has_log_likelihood for x in posteriors.values()):
         return None
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Estimated shape parameter")
-        scores = {name: _loo_of(fit) for name, fit in fits.items()}
+        scores = {name: _loo_of(x) for name, x in posteriors.items()}
     return scores if all(x is not None and not x.warning for x in scores.values()) else None
 
 
-def _loo_of(fit: xr.DataTree) -> Any:
+def _loo_of(posterior: Posterior) -> Any:
     """An empty sample has no density to smooth, and counts for nothing."""
-    pointwise = fit["log_likelihood"].to_dataset()
-    filled = pointwise.isel(observation=~np.isnan(table_of(fit).values).all(axis=1))
+    pointwise = posterior.fit["log_likelihood"].to_dataset()
+    filled = pointwise.isel(observation=~np.isnan(observed_cells(posterior.rows)).all(axis=1))
     if (np.ptp(filled["x"].values, axis=(0, 1)) == 0).any():
         return None
     return _psis_loo(filled)
@@ -234,83 +197,21 @@ def _psis_loo(filled: xr.Dataset) -> Any:
 
 
 def _kfold(
-    posterior: Posterior,
-    common: Table,
-    fold: np.ndarray,
-    rng: np.random.Generator,
-    cores: int | None,
-    bar: tqdm,
+    validation: CrossValidation, rng: np.random.Generator, cores: int | None, bar: tqdm
 ) -> ELPDDataLOOKFold:
-    posterior.require_measurements("A held-out score")
-    fit, unit = posterior.fit, posterior.settings.get("scale") == "unit"
-    table = table_of(fit)
-    scored = table.columns(table.variables.isin(common.variables))
-    scored, scores = scored.level_rows, scores_of_table(scored)
-    scored = replace(scored, values=scored.normal_values())
-    tested = fold[table.samples.get_indexer(scored.samples)]
-
-    def expected(fit: xr.DataTree) -> np.ndarray:
-        return scores.row_correlation(
-            correlation_matrix(fit, variables=scored.variables).to_numpy()
-        )
-
-    if table.marginals == "copula":  # Only ranks are scored, so the refits must see nothing else.
-        table = replace(table, values=normal_scores(table.values))
-    pointwise = np.zeros(len(tested))
-    for k in range(fold.max() + 1):
-        train = table.rows(fold != k)
-        _require_fittable(train)
-        trained = refit(posterior, train, short=True, cores=cores, random_seed=rng)
-        parts = scored.rows(tested != k), scored.rows(tested == k)
-        pointwise[tested == k] = _log_density(expected(trained), *parts, unit)
+    pointwise = np.zeros(len(validation.samples))
+    for in_the_fold, log_densities in validation.by_fold(cores, rng):
+        pointwise[in_the_fold] = log_densities
         bar.update()
-    within = _log_density(expected(fit), scored, scored, unit)
     return ELPDDataLOOKFold(
         elpd=pointwise.sum(),
-        se=np.sqrt(len(tested) * pointwise.var()),
-        p=(within - pointwise).sum(),
-        n_samples=fit["posterior"].sizes["chain"] * fit["posterior"].sizes["draw"],
-        n_data_points=len(tested),
+        se=np.sqrt(len(pointwise) * pointwise.var()),
+        p=(validation.in_sample() - pointwise).sum(),
+        n_samples=math.prod(validation.posterior.draw_shape),
+        n_data_points=len(pointwise),
         scale="log",
         warning=False,
         good_k=np.nan,
-        elpd_i=xr.DataArray(pointwise, {"observation": scored.coords["observation"]}),
-        n_folds=fold.max() + 1,
+        elpd_i=xr.DataArray(pointwise, {"observation": validation.samples.to_numpy(object)}),
+        n_folds=validation.folds,
     )
-
-
-def _require_fittable(train: Table) -> None:
-    terms = len(train.terms)
-    if train.dof < 3 or np.linalg.matrix_rank(train.design) < terms:
-        raise ValueError(
-            "A fold leaves too few samples, or none of a covariate's level. Raise folds."
-        )
-    if not (varies := varying(train.values, train.design)).all():
-        raise ValueError(
-            f"{listing(train.variables[~varies])} do not vary once a fold is left out. Raise "
-            "folds, or drop them."
-        )
-
-
-def _log_density(correlation: np.ndarray, train: Table, test: Table, unit: bool) -> np.ndarray:
-    """Each column's Student-t predictive, joined by the Gaussian copula of the fit's matrix."""
-    normal, margins = test.values, np.zeros(len(test.values))
-    if not unit:
-        slopes = coefficients(train.values, train.design)
-        dof = np.maximum((~np.isnan(train.values)).sum(axis=0) - len(train.terms), 1)
-        variance = np.nansum((train.values - train.design @ slopes) ** 2, axis=0) / dof
-        leverage = ((test.design @ np.linalg.pinv(train.design)) ** 2).sum(axis=1, keepdims=True)
-        scale = np.sqrt(variance * (1 + leverage))
-        t = (test.values - test.design @ slopes) / scale
-        normal = -np.sign(t) * special.ndtri(np.maximum(stats.t.sf(np.abs(t), dof), 1e-300))
-        margins = np.nansum(
-            stats.t.logpdf(t, dof) - np.log(scale) - stats.norm.logpdf(normal), axis=1
-        )
-    joint = np.zeros(len(normal))
-    patterns, which = np.unique(~np.isnan(normal), axis=0, return_inverse=True)
-    for k, seen in enumerate(patterns):
-        if seen.any():
-            root = np.linalg.cholesky(correlation[np.ix_(seen, seen)])
-            white = linalg.solve_triangular(root, normal[which == k][:, seen].T, lower=True)
-            joint[which == k] = stats.norm.logpdf(white).sum(axis=0) - np.log(np.diag(root)).sum()
-    return joint + margins

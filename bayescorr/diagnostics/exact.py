@@ -47,7 +47,7 @@ def compare_with_exact(fit: xr.DataTree, pairs: NamedPairs | None = None) -> pd.
     posterior = posterior_of(fit)
     if not isinstance(posterior, HasExactPosterior):
         raise ValueError(NO_EXACT_POSTERIOR)
-    first = np.triu_indices(min(len(posterior.table.variables), 4), 1)
+    first = np.triu_indices(min(len(posterior.variables), 4), 1)
     rows = posterior.exact_rows(*(first if pairs is None else named_pairs(posterior, pairs)))
     found = {}
     for name, draws, exact, error in rows:

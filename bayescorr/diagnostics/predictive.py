@@ -14,7 +14,6 @@ from bayescorr.messages import require_count
 from bayescorr.posteriors.base import Simulates
 from bayescorr.posteriors.selection.prior import sampled_prior
 from bayescorr.registry import as_fit, posterior_of
-from bayescorr.storage.groups import with_groups
 
 
 def posterior_predictive(
@@ -50,7 +49,7 @@ def posterior_predictive(
     groups = _predictive(
         "posterior_predictive", fit.isel(draw=chosen), np.random.default_rng(random_seed)
     )
-    return with_groups(fit, **groups)
+    return _with_groups(fit, groups)
 
 
 def prior_predictive(
@@ -93,7 +92,11 @@ def prior_predictive(
     fit = as_fit(fit)
     drawn = _simulator(fit).prior_fit(draws, rng, priors)
     groups = _predictive("prior_predictive", drawn, rng)
-    return with_groups(fit, prior=drawn["posterior"].to_dataset(), **groups)
+    return _with_groups(fit, groups | {"prior": drawn["posterior"].to_dataset()})
+
+
+def _with_groups(fit: xr.DataTree, groups: dict[str, xr.Dataset]) -> xr.DataTree:
+    return fit.assign({name: xr.DataTree(group) for name, group in groups.items()})
 
 
 def _prior_of_model(model: pm.Model, draws: int, rng: np.random.Generator) -> xr.DataTree:
@@ -107,7 +110,8 @@ def _prior_of_model(model: pm.Model, draws: int, rng: np.random.Generator) -> xr
 
 
 def _simulator(fit: xr.DataTree) -> Simulates:
-    if not isinstance(posterior := posterior_of(fit), Simulates):
+    posterior = posterior_of(fit)
+    if not isinstance(posterior, Simulates):
         raise ValueError(
             "For a model of your own, use pm.sample_prior_predictive and "
             "pm.sample_posterior_predictive."

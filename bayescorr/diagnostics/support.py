@@ -8,7 +8,6 @@ import xarray as xr
 from scipy.special import expit, logit
 
 from bayescorr.convergence import WATCHED_PAIRS
-from bayescorr.diagnostics.refit import refit
 from bayescorr.keywords import Names, Seed
 from bayescorr.messages import warn
 from bayescorr.pairwise.blocks import Workers
@@ -16,6 +15,7 @@ from bayescorr.posteriors.base import HasGraph, Posterior, Refittable
 from bayescorr.posteriors.query import Query, all_pairs, require_rows
 from bayescorr.posteriors.ranking import evidence_calls, probability_errors
 from bayescorr.progress import progress_bar
+from bayescorr.refitting import refit
 from bayescorr.registry import posterior_of
 
 
@@ -112,8 +112,8 @@ def _evidence(
     calls = evidence_calls(log_odds, log_factor, threshold)
     return pd.DataFrame(
         {
-            "source": posterior.table.variables[source],
-            "target": posterior.table.variables[target],
+            "source": posterior.variables[source],
+            "target": posterior.variables[target],
             "hypothesis": hypothesis,
             "probability": probability,
             "probability_error": error,
@@ -183,7 +183,7 @@ def sensitivity(
             posterior_of(again, posterior.network, workers), min_strength, fdr=fdr
         )
         require_rows(queries[name].edge_count, "These edges", instead)
-    return _calls_side_by_side(queries, _absences(queries), posterior.table.variables)
+    return _calls_side_by_side(queries, _absences(queries), posterior.variables)
 
 
 def _absences(queries: dict[str, Query]) -> dict[str, np.ndarray]:
@@ -196,7 +196,7 @@ def _absences(queries: dict[str, Query]) -> dict[str, np.ndarray]:
     strength = first.min_strength if all_have_zeros else first.strength
     for name, query in queries.items():
         absent = _evidence(query.posterior, source, target, strength)["evidence"] == "absent"
-        found[name] = (source * len(first.posterior.table.variables) + target)[absent]
+        found[name] = (source * len(first.posterior.variables) + target)[absent]
     return found
 
 

@@ -42,7 +42,9 @@ def precision(matrix: Any) -> Any:
            [0.9375, 1.5625]])
     """
     library = _library(matrix)
-    symmetric = (abs(matrix - matrix.mT) <= 1e-10 * abs(matrix)).all(axis=(-2, -1), keepdims=True)
+    root = abs(library.diagonal(matrix, axis1=-2, axis2=-1)) ** 0.5
+    rounding = 1e-8 * root[..., None] * root[..., None, :]  # An inverse's zeros are not exact.
+    symmetric = (abs(matrix - matrix.mT) <= rounding).all(axis=(-2, -1), keepdims=True)
     return library.where(symmetric, matrix, matrix @ matrix.mT)
 
 

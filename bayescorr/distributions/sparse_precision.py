@@ -213,7 +213,8 @@ class SparsePrecision(Continuous):
         if psi.ndim not in (0, 2) or any(size not in (None, n) for size in psi.type.shape):
             raise ValueError(f"psi must be one probability, or a symmetric {n} x {n} matrix.")
         by_default = isinstance(psi.owner and psi.owner.op, LinkProbabilityRV)
-        joint = depends_on_chance(eta, pt.as_tensor(named), *[psi] * (not by_default))
+        given = (eta, pt.as_tensor(named)) if by_default else (eta, pt.as_tensor(named), psi)
+        joint = depends_on_chance(*given)
         psi = pt.specify_shape(psi, (n, n)) if psi.ndim else psi[None, None]
         scales = (pt.specify_shape(x * np.ones(n), (n,)) for x in (scale, scale_spread))
         return super().dist([psi, eta, *scales, named, np.array(joint)], **kwargs)

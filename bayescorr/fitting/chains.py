@@ -17,7 +17,7 @@ from pymc.step_methods.compound import CompoundStep
 
 from bayescorr.data.table import Table
 from bayescorr.distributions.assignment import assignment_of
-from bayescorr.fitting.kept import Draw, Keeper, fit_of_draws
+from bayescorr.fitting.kept import Draw, Recorder, fit_of_draws
 from bayescorr.fitting.sampling import Sampling
 from bayescorr.models.selection_prior import SelectionPrior
 from bayescorr.models.table_model import table_model
@@ -44,7 +44,7 @@ class Chain:
         (self.update,), self.point = ours.updates, start
         self.kept: list[dict[str, Draw]] = []
         self.steps, self.work = 0, 0.0
-        self.keeper = Keeper(model, self.update)
+        self.recorder = Recorder(model, self.update)
 
     def run(self, tune: int, draws: int, stop: Event) -> None:
         """Warm up, and then add to the kept draws until there are ``draws``."""
@@ -56,7 +56,7 @@ class Chain:
             self.steps += 1
             self.work += stats["work"]
             if self.steps > tune:
-                self.kept.append(self.keeper(self.point, stats))
+                self.kept.append(self.recorder(self.point, stats))
 
     def thin(self, count: int) -> None:
         """Keep so many of the draws, evenly spaced."""
@@ -93,7 +93,7 @@ class Chains:
         if self.prior.zeros == "W":
             groups = edge_groups(*links.by_pair())
             for chain in self.chains:
-                chain.keeper.networks[""].edge_groups = groups
+                chain.recorder.networks[""].edge_groups = groups
 
     @property
     def work(self) -> float:
@@ -137,4 +137,4 @@ class Chains:
         length = max(lengths, key=lambda least: least * (lengths >= least).sum())
         whole = [chain for chain in self.chains if len(chain.kept) >= length]
         kept = [chain.kept[:length] for chain in whole]
-        return fit_of_draws(self.table, self.prior, kept, [x.keeper for x in whole], self.effort)
+        return fit_of_draws(self.table, self.prior, kept, [x.recorder for x in whole], self.effort)

@@ -11,7 +11,7 @@ from pymc.blocking import PointType
 from bayescorr.data.table import Table
 from bayescorr.models.selection_prior import SelectionPrior
 from bayescorr.numerics.sparse_roots import nonzero_entries
-from bayescorr.posteriors.selection.assembly import matrix_fit, with_network, worth_summaries
+from bayescorr.posteriors.selection.assembly import list_summaries, matrix_fit, with_network
 from bayescorr.posteriors.selection.lagged import LAGGED, lag_entries, with_lagged
 from bayescorr.posteriors.selection.matrices import Entries, stored_matrices
 from bayescorr.samplers.base import reader
@@ -29,7 +29,7 @@ class Draw(NamedTuple):
     loadings: np.ndarray | None = None
 
 
-class Keeper:
+class Recorder:
     """Reads the networks of a chain's draws, each under the prefix of its variables' names."""
 
     def __init__(self, model: pm.Model, update: Update) -> None:
@@ -70,8 +70,9 @@ class Keeper:
         rows, columns, entries = nonzero_entries(point[key])
         if prefix in self.read_psi:
             values = {"psi": float(self.read_psi[prefix](point)[0])} | values
-        if (worth := point.get(f"{prefix}list_worth")) is not None:
-            values |= worth_summaries(worth, values.get("psi"))
+        list_effect = point.get(f"{prefix}list_worth")
+        if list_effect is not None:
+            values |= list_summaries(list_effect, values.get("psi"))
         if np.isfinite(stats.get(f"{key}_slab_sd", np.nan)):
             values |= {name: stats[f"{key}_{name}"] for name in ("slab_sd", "slab_wide")}
         loadings = point.get(f"{prefix}loadings")
@@ -91,7 +92,7 @@ def fit_of_draws(
     table: Table,
     prior: SelectionPrior,
     kept: Sequence[Sequence[dict[str, Draw]]],
-    keepers: Sequence[Keeper],
+    recorders: Sequence[Recorder],
     effort: float,
 ) -> xr.DataTree:
     """``kept`` is chain x draw."""
@@ -106,7 +107,7 @@ def fit_of_draws(
         hidden = draws[0][0].loadings is not None
         loadings = [[x.loadings for x in chain] for chain in draws] if hidden else None
         matrices = stored_matrices([[x.matrix for x in chain] for chain in draws], loadings)
-        links = [x.networks[prefix].link_probabilities() for x in keepers if prior.zeros == "W"]
+        links = [x.networks[prefix].link_probabilities() for x in recorders if prior.zeros == "W"]
         posterior = arrays("posterior")
         if prior.normal_scores:  # Ranks have no means or scales.
             del posterior["mu"], posterior["sigma"]
@@ -116,7 +117,7 @@ def fit_of_draws(
     fit = network("")
     for prefix in kept[0][0].keys() - {"", LAGGED}:
         fit = with_network(fit, prefix, network(prefix))
-    series = [x.update.series for x in keepers if isinstance(x.update, LevelsUpdate)]
+    series = [x.update.series for x in recorders if isinstance(x.update, LevelsUpdate)]
     if LAGGED not in kept[0][0]:
         return fit
     layout = series[0].latent.table.layout

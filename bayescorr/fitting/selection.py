@@ -166,11 +166,14 @@ def fit_selection(
     sampling = Sampling.of(locals())
     design = Design.of(locals())
     table, prior = SelectionPrior.of(locals()).with_table(data, design, prior_edges)
-    runs = Chains(table, with_factor_count(table, prior.sparing(table, design)), sampling)
+    runs = Chains(
+        table, with_factor_count(table, prior.with_normal_scores(table, design)), sampling
+    )
     if tune is None and draws >= DRAWS:
         posterior, verdict = settle(runs)
     else:
-        verdict = verdict_of(Query(posterior := SelectionPosterior(runs.run())))
+        posterior = SelectionPosterior(runs.run())
+        verdict = verdict_of(Query(posterior))
     warn_if_unconverged(verdict)
     runs.chains.clear()  # Their matrices are the larger part of the memory.
     return _marked(posterior.with_summaries(), runs.interrupted)
@@ -208,7 +211,8 @@ def extend(
     600
     """
     fit = current(fit)
-    if (settings := refit_settings(fit))["model"] != "selection":
+    settings = refit_settings(fit)
+    if settings["model"] != "selection":
         raise ValueError("Only a selection fit can be extended. Fit again with more draws.")
     old, prior = SelectionPosterior(fit), SelectionPrior.of(settings)
     (count, length), interrupted = old.graph.shape, fit.attrs.get("interrupted", 0)
@@ -240,9 +244,11 @@ def sample_selection(
     """One run of a set length on a checked table, or on some of its rows."""
     if isinstance(table, LevelTable) and not has_between_network(table):
         table = with_subjects_as_covariates(table)
-    if (prior := with_factor_count(table, prior)).independent and not isinstance(table, LevelTable):
+    prior = with_factor_count(table, prior)
+    if prior.independent and not isinstance(table, LevelTable):
         return SelectionPosterior(independent_fit(table, prior, sampling)).with_summaries()
-    fit = (runs := Chains(table, prior, sampling)).run(effort)
+    runs = Chains(table, prior, sampling)
+    fit = runs.run(effort)
     if runs.interrupted:
         raise KeyboardInterrupt
     return SelectionPosterior(fit).with_summaries()

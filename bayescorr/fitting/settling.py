@@ -15,14 +15,17 @@ MARGIN = 1.2
 
 def settle(chains: Chains) -> tuple[SelectionPosterior, Verdict]:
     """Lengthen the chains, and thin them to as many draws, until the edges are settled."""
-    verdict = verdict_of(Query(posterior := SelectionPosterior(chains.run())))
-    while not chains.interrupted and (
-        growth := next_growth(verdict, chains.work / _patience(chains))
-    ):
+    posterior = SelectionPosterior(chains.run())
+    verdict = verdict_of(Query(posterior))
+    while not chains.interrupted:
+        growth = next_growth(verdict, chains.work / _patience(chains))
+        if growth is None:
+            break
         chains.learn_edge_groups(posterior.graph.links)
         longer = chains.run(chains.effort * growth)
         if not chains.interrupted:
-            verdict = verdict_of(Query(posterior := SelectionPosterior(longer)))
+            posterior = SelectionPosterior(longer)
+            verdict = verdict_of(Query(posterior))
     return posterior, verdict
 
 

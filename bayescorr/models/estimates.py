@@ -71,7 +71,9 @@ def normal_hierarchy(
         labels = range(np.size(z)) if index is None else index
     z, variance = np.broadcast_arrays(np.asarray(z, dtype=float), np.asarray(variance, dtype=float))
     labels = [" ~ ".join(map(str, x)) if isinstance(x, tuple) else x for x in labels]
-    for at in np.flatnonzero(~(np.isfinite(z + variance) & (variance > 0)))[:1]:
+    invalid = np.flatnonzero(~(np.isfinite(z + variance) & (variance > 0)))
+    if len(invalid):
+        at = invalid[0]
         raise ValueError(f"{labels[at]!r} needs a finite z and a positive variance.")
     if covariates is None:
         model = effects_model(z, variance, alpha, beta, labels)

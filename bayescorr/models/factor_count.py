@@ -124,7 +124,8 @@ def _chain(table: Table, prior: SelectionPrior) -> Iterator[PointType]:
     step, point = SelectionStep(model=model, rng=0), model.initial_point(0)
     step.reports_pairs = False
     while True:
-        yield (point := step.step(point)[0])
+        point = step.step(point)[0]
+        yield point
 
 
 def _leverages(matrix: np.ndarray, loadings: np.ndarray) -> np.ndarray:

@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from bayescorr.data.checking import check_table
 from bayescorr.data.design import Design, not_with_counts
 from bayescorr.data.factor_limits import most_sought, require_factors
-from bayescorr.data.guards.missingness import refuse_dependent_gaps
 from bayescorr.data.labels import positions
 from bayescorr.data.table import Table
 from bayescorr.distributions.assignment import assign_step
@@ -34,10 +33,11 @@ from bayescorr.messages import require_choice
 from bayescorr.models.estimates import effects_model, hyperparameters
 from bayescorr.numerics.beta_grid import VarianceGroups
 from bayescorr.pairwise.blocks import Workers
+from bayescorr.pairwise.density import fisher_z
 from bayescorr.pairwise.factors import factors_beyond_noise, without_factors
-from bayescorr.pairwise.levels import refuse_tied_series, scores_of_table
+from bayescorr.pairwise.levels import scores_of_table
 from bayescorr.pairwise.mixture import DISPERSION, binned
-from bayescorr.pairwise.scores import PERFECT, fisher_z
+from bayescorr.pairwise.scores import PERFECT
 from bayescorr.pairwise.summary import PairSummary, scored_tables
 
 MAX_EXPLICIT_PAIRS = 20_000
@@ -89,9 +89,6 @@ class HierarchyPrior(Keywords):
                 "factors=, and pass the scores of bayescorr.factors(fit) here as covariates=."
             )
         table = check_table(data, design, min_variables=3)
-        refuse_tied_series(table)
-        if not design.independent:
-            refuse_dependent_gaps(table)
         prior = self.with_factor_count(table)
         if self.given is None:
             return table, prior
@@ -123,7 +120,8 @@ class HierarchyPrior(Keywords):
         if not self.factors:
             return [PairSummary(*network, workers) for network in networks]
         ((table, scores),) = networks
-        if (scores := scores.as_rows()).tied:
+        scores = scores.as_rows()
+        if scores.tied:
             raise ValueError(
                 "Hidden factors cannot be subtracted from columns with many ties, such as ordinal "
                 'items. fit_selection models them, and var_name="residual" gives the correlations '

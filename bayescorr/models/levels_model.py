@@ -25,7 +25,7 @@ SPREADS = {"between": 1.0, "within": 1.5, "unit": 0.2}
 
 def level_prefixes(table: LevelTable) -> dict[str, str]:
     """How the names of each level's variables begin. The level that was asked for has no prefix."""
-    levels = ["within", *["between"] * has_between_network(table)]
+    levels = ["within", "between"] if has_between_network(table) else ["within"]
     return {table.level: ""} | {x: f"{x}_" for x in levels if x != table.level}
 
 

@@ -55,11 +55,13 @@ def OrdinalCopula(
     >>> with pm.Model():
     ...     z = OrdinalCopula("z", SparsePrecision("W", 2), observed=[[1, 2], [2, 2], [3, 1]])
     """
-    values = as_numbers(frame := as_frame(observed))
+    frame = as_frame(observed)
+    values = as_numbers(frame)
     n, p = values.shape
     if p != W.type.shape[0]:
         raise ValueError(f"The table has {p} columns, and W is for {W.type.shape[0]}.")
-    if (constant := ~(np.fmax.reduce(values) > np.fmin.reduce(values))).any():
+    constant = ~(np.fmax.reduce(values) > np.fmin.reduce(values))
+    if constant.any():
         raise ValueError(f"{listing(frame.columns[constant])} do not vary.")
     table = Table(
         values,

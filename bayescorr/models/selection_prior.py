@@ -102,12 +102,12 @@ class SelectionPrior(Keywords):
             | {"factors": self.factors if self.factors == "auto" else int(self.factors)}
         )
 
-    def sparing(self, table: Table, design: Design) -> Self:
+    def with_normal_scores(self, table: Table, design: Design) -> Self:
         """The prior with ``normal_scores``, where they are as good and the user left it to us."""
         by_default = design.marginals == "auto" and self.eta is None
-        plain_ranks = table.marginals == "copula" and len(table.terms) == 1 and not table.arranged
-        spared = by_default and plain_ranks and scores_stand_for_ranks(table.values)
-        return replace(self, normal_scores=spared)
+        plain_ranks = type(table) is Table and table.marginals == "copula" and len(table.terms) == 1
+        as_good = by_default and plain_ranks and scores_stand_for_ranks(table.values)
+        return replace(self, normal_scores=as_good)
 
     def with_table(
         self, data: Data, design: Design, prior_edges: PriorEdges | None = None
@@ -140,7 +140,8 @@ class SelectionPrior(Keywords):
     def _with_levels(self, table: LevelTable) -> tuple[Table, Self]:
         if self.zeros == "L":
             return without_levels(table, 'zeros="L"'), self
-        if (effects := table.layout.lags * len(table.variables)) > MAX_LAGGED:
+        effects = table.layout.lags * len(table.variables)
+        if effects > MAX_LAGGED:
             raise ValueError(
                 f"With time=, selection takes up to {MAX_LAGGED:,} variables times lags, and these "
                 f"series have {effects:,}. Choose fewer variables, or use fit_hierarchy."
@@ -184,7 +185,8 @@ def table_of_values(data: Data, design: Design) -> Table:
             f"{memory / 1e9:,.0f} GB. {instead}"
         )
     spread = np.nanmax(table.values, axis=0) - np.nanmin(table.values, axis=0)
-    if (extreme := np.abs(np.log(spread)) > np.log(WIDEST_SPREAD)).any():
+    extreme = np.abs(np.log(spread)) > np.log(WIDEST_SPREAD)
+    if extreme.any():
         raise ValueError(
             f"The values of {listing(table.variables[extreme])} spread over more than "
             f"{WIDEST_SPREAD:g} or less than its inverse. Change their units."

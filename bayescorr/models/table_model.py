@@ -28,7 +28,8 @@ def table_model(table: Table, prior: SelectionPrior) -> pm.Model:
         exact = table.complete and table.marginals == "normal"
         name, observed = ("x", table.values) if exact else ("latent", None)
         mean = np.zeros(p) if scale == "unit" else mean_term(model, table)
-        if (hidden := model["loadings"] if prior.factors else None) is not None:
+        hidden = model["loadings"] if prior.factors else None
+        if hidden is not None:
             assign_step("selection", hidden, role="loadings", table=table)
         if prior.zeros == "W":
             rows = normal_rows(matrix, hidden, mean, name, observed=observed, dims=ROWS)

@@ -40,7 +40,8 @@ def prior_matrix(
         keywords["prior_edges"] = listed_links(prior.listed, psi, prefix)
     names = {"psi_name": f"{prefix}psi", "recorded": not prefix}
     matrix = SparsePrecision(f"{prefix}W", p, psi, dims=dims, **names, **keywords)  # type: ignore[arg-type]
-    if count := int(prior.factors):
+    count = int(prior.factors)
+    if count:
         model.add_coord(f"{prefix}factor", range(1, count + 1))
         loadings(f"{prefix}loadings", matrix, count, dims=(f"{prefix}factor", "feature"))
     return matrix

@@ -10,8 +10,9 @@ import numpy as np
 
 from bayescorr.keywords import Cluster
 from bayescorr.numerics.threads import one_blas_thread
+from bayescorr.pairwise.density import fisher_z
 from bayescorr.pairwise.kernels.cells import CELLS, add_weights, count_cells, find_cells
-from bayescorr.pairwise.scores import PERFECT, Scores, fisher_z
+from bayescorr.pairwise.scores import PERFECT, Scores
 from bayescorr.progress import progress_bar
 
 BLOCK = 512

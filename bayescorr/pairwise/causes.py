@@ -8,7 +8,8 @@ import numpy as np
 from bayescorr.data.labels import positions
 from bayescorr.data.table import Table
 from bayescorr.messages import listing
-from bayescorr.pairwise.scores import Scores, fisher_z
+from bayescorr.pairwise.density import fisher_z
+from bayescorr.pairwise.scores import Scores
 
 MOST_EFFECTS = 12
 SAMPLES_FOR_EACH_EFFECT = 8
@@ -21,7 +22,8 @@ def with_causes(table: Table, causes: Any) -> Table:
     binary = ~((table.values > low) & (table.values < high)).any(axis=0)
     if causes is not None:
         chosen = positions(causes, table.variables)
-        if len(others := chosen[~binary[chosen]]):
+        others = chosen[~binary[chosen]]
+        if len(others):
             raise ValueError(f"causes must be binary, unlike {listing(table.variables[others])}.")
     if table.marginals != "copula" or not binary.any():
         return table

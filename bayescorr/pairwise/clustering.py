@@ -5,25 +5,28 @@ each variable joins the nearest module if it is near enough, modules that chance
 are dissolved, and modules that measure the same thing merge.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse, special
 
 from bayescorr.pairwise.blocks import BLOCK
+from bayescorr.pairwise.columns import CorrelationColumns
 
 NONE = -1
 MOST_ROUNDS = 40
 # The cores are found on at most this many samples.
 CORE_SAMPLES = 2000
+# A module must hold together by this many standard errors of the noise that was taken off.
+NOISE_ERRORS = 2.5
 
 
 @dataclass(frozen=True)
 class Clustering:
     """The data, and the rules for their modules. A labelling has ``NONE`` for no module."""
 
-    columns: np.ndarray  # variable x sample, centred and of unit length
-    dof: float
+    columns: CorrelationColumns
     min_size: int
     merge_above: float  # the correlation of two modules, corrected for attenuation
     sure_membership: float  # a correlation with an eigengene that needs to stand out no further
@@ -31,11 +34,13 @@ class Clustering:
 
     def cores(self) -> np.ndarray:
         """Each variable with its nearest neighbours, the tightest first, unless they are taken."""
-        x = self.columns[:, :: -(-self.columns.shape[1] // CORE_SAMPLES)]
+        step = math.ceil(self.columns.samples.shape[1] / CORE_SAMPLES)
+        x = self.columns.of_samples(slice(None, None, step))
         count = min(max(self.min_size // 2, 3), len(x))
         nearest, tightness = np.empty((len(x), count), int), np.empty(len(x))
         for start in range(0, len(x), BLOCK):
-            r, part = self._size(x[start : start + BLOCK] @ x.T), slice(start, start + BLOCK)
+            part = slice(start, start + BLOCK)
+            r = self._size(x.rows(part))
             for place in range(count):
                 nearest[part, place] = best = r.argmax(axis=1)
                 tightness[part] = r[np.arange(len(r)), best]
@@ -59,17 +64,21 @@ class Clustering:
     def _size(self, r: np.ndarray) -> np.ndarray:
         return r if self.signed else np.abs(r)
 
-    def _sums(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The sum of each module's members, their number, and the sign that each variable has."""
-        members, signs = np.flatnonzero(labels != NONE), np.ones(len(labels), self.columns.dtype)
+    def _sums(self, labels: np.ndarray) -> tuple[sparse.csr_array, np.ndarray, np.ndarray]:
+        """The weights that sum each module's members, their number, and each variable's sign."""
+        x, members = self.columns.samples, np.flatnonzero(labels != NONE)
         shape = labels.max() + 1, len(labels)
-        sums = self.columns[members[np.unique(labels[members], return_index=True)[1]]]
-        for _ in range(1 if self.signed else 3):
-            if not self.signed:
-                signs = np.sign(np.einsum("ij,ij->i", self.columns, sums[labels]))
-            summing = sparse.csr_array((signs[members], (labels[members], members)), shape)
-            sums = summing @ self.columns
-        return sums, np.bincount(labels[members]), signs
+
+        def weights(signs: np.ndarray) -> sparse.csr_array:
+            return sparse.csr_array((signs[members], (labels[members], members)), shape)
+
+        signs = np.ones(len(labels), x.dtype)
+        if not self.signed:
+            first_members = members[np.unique(labels[members], return_index=True)[1]]
+            signs = np.sign(np.vecdot(x, x[first_members][labels]))
+            for _ in range(2):
+                signs = np.sign(np.vecdot(x, (weights(signs) @ x)[labels]))
+        return weights(signs), np.bincount(labels[members]), signs
 
     def merged(self, labels: np.ndarray, by_noise: bool = True) -> np.ndarray:
         """Merge mutual nearest modules that are nearly the same, or that differ only by noise.
@@ -79,12 +88,12 @@ class Clustering:
         """
         labels = _renumbered(labels)
         while labels.max() > 0:
-            sums, sizes, _ = self._sums(labels)
-            between = self._size(sums @ sums.T) / np.outer(sizes, sizes)
+            weights, sizes, _ = self._sums(labels)
+            between = self._size(self.columns.covariances_of_sums(weights)) / np.outer(sizes, sizes)
             power = np.diag(between).copy()
             within = np.clip((power * sizes - 1) / np.maximum(sizes - 1, 1), 1e-6, 1)
             noise = (1 - within) / sizes
-            chance = (1 + np.sqrt(2 * np.add.outer(sizes, sizes) / self.dof)) ** 2
+            chance = (1 + np.sqrt(2 * np.add.outer(sizes, sizes) / self.columns.dof)) ** 2
             contrast = np.add.outer(power, power) - 2 * between
             similarity = between / np.sqrt(np.outer(within, within))
             alike = by_noise & (contrast < np.add.outer(noise, noise) * chance) & (similarity > 0.5)
@@ -107,26 +116,31 @@ class Clustering:
         A weak member must stand out from the non-members, or else be specific: its module must
         explain nearly all of its correlations with the other modules.
         """
-        sums, sizes, signs = self._sums(labels)
-        products, squares = self.columns @ sums.T, (sums**2).sum(axis=1)
+        weights, sizes, signs = self._sums(labels)
+        products = self.columns.covariances_with_sums(weights)
+        between = weights @ products
+        squares = np.maximum(np.diag(between), 0)
+        errors = self.columns.errors_of_sums(weights)
+        beyond_noise = (errors == 0) | (squares - sizes > NOISE_ERRORS * errors)
         r, members = products / np.sqrt(squares + 1e-12), np.flatnonzero(labels != NONE)
         own = members, labels[members]
         others = squares[own[1]] - 2 * signs[members] * products[own] + 1
         r[own] = (products[own] - signs[members]) / np.sqrt(np.maximum(others, 1e-6))
         best = self._size(r).argmax(axis=1)
         membership = np.clip(self._size(r[np.arange(len(r)), best]), 0, 1 - 1e-6)
-        cost = np.log(len(labels) / sizes) + np.log(self.dof / 2) / 2
-        gain = -self.dof / 2 * np.log1p(-(membership**2)) - cost[best]
+        cost = np.log(len(labels) / sizes) + np.log(self.columns.dof / 2) / 2
+        gain = -self.columns.dof / 2 * np.log1p(-(membership**2)) - cost[best]
         stands_out = np.arctanh(membership) ** 2 > 2 * (cost * _background(r, labels))[best]
-        between = sums @ sums.T / np.sqrt(np.outer(squares, squares) + 1e-12)
+        between /= np.sqrt(np.outer(squares, squares) + 1e-12)
         unexplained = np.abs(r - r[np.arange(len(r)), best, None] * between[best]).max(axis=1)
         specific = membership > np.maximum(3 * unexplained, self.sure_membership**2)
         joins = (gain > 0) & (stands_out | specific | (membership > self.sure_membership))
         total, sizes, odds = (
-            np.bincount(best[joins], x[joins], len(sums))
+            np.bincount(best[joins], x[joins], len(squares))
             for x in (gain - 1.5, np.ones(len(best)), membership**2 / (1 - membership**2))
         )
-        real = (sizes >= self.min_size) & (total > self.dof / 2 * np.log1p(odds))
+        real = (sizes >= self.min_size) & (total > self.columns.dof / 2 * np.log1p(odds))
+        real &= beyond_noise
         return _renumbered(np.where(joins & real[best], best, NONE))
 
 
@@ -145,19 +159,3 @@ def _background(r: np.ndarray, labels: np.ndarray) -> np.ndarray:
 def _renumbered(labels: np.ndarray) -> np.ndarray:
     """The same modules, numbered from 0 without gaps."""
     return np.unique(np.append(labels, NONE), return_inverse=True)[1][:-1] - 1
-
-
-def eigengene(columns: np.ndarray) -> np.ndarray:
-    """The first principal component of variable x sample, of unit length and signed like most."""
-    few = len(columns) < columns.shape[1]
-    vector = np.linalg.eigh(columns @ columns.T if few else columns.T @ columns)[1][:, -1]
-    vector = vector @ columns if few else vector
-    return np.copysign(1 / np.linalg.norm(vector), (columns @ vector).sum()) * vector
-
-
-def unit_columns(values: np.ndarray) -> np.ndarray:
-    """A table as variable x sample, centred and of unit length, with missing cells at zero."""
-    columns = np.nan_to_num(values.T.astype(np.float32, order="C"), copy=False)
-    columns -= columns.mean(axis=1, keepdims=True)
-    columns /= np.maximum(np.linalg.norm(columns, axis=1, keepdims=True), 1e-20)
-    return columns

@@ -44,7 +44,8 @@ def normal_equivalent(
     centred = pairs.estimate + pairs.skew / (6 * pairs.information)
     deviance = _deviance(centred, pairs)
     r = np.minimum(np.sqrt(-np.expm1(-deviance / (dof + 0.5))), STRONGEST)
-    if (far := usable & (deviance > DOUBTFUL**2)).any():
+    far = usable & (deviance > DOUBTFUL**2)
+    if far.any():
         some = Moments(*(np.broadcast_to(x, far.shape)[far] for x in pairs))
         r[far], fewer = _by_value(some, r[far], deviance[far])
         dof[far] = dof[far] if fixed_dof else np.minimum(dof[far], fewer)

@@ -208,7 +208,8 @@ def _shrunk(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Dispersions whose logs are shrunk together, and the variances of those logs."""
     dispersion, variance = np.zeros((2, len(estimate)))
-    if (varies := estimate > BEYOND_POISSON * null_error).any():
+    varies = estimate > BEYOND_POISSON * null_error
+    if varies.any():
         logs, noise = np.log(estimate[varies]), (error[varies] / estimate[varies]) ** 2
         weights = 1 / (noise + LEAST_SPREAD**2)
         centre = np.average(logs, weights=weights)

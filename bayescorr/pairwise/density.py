@@ -3,6 +3,13 @@
 import numpy as np
 from scipy import special
 
+MAX_Z = 6.0
+
+
+def fisher_z(r: np.ndarray) -> np.ndarray:
+    """atanh, finite at r = -1 and 1."""
+    return np.arctanh(np.clip(r, -np.tanh(MAX_Z), np.tanh(MAX_Z)))
+
 
 def z_density(z: np.ndarray, gamma: np.ndarray, n: float) -> np.ndarray:
     """The density of ``z`` in ``n`` samples given ``gamma`` = atanh(rho); arrays broadcast."""

@@ -35,7 +35,8 @@ def without_factors(scores: Scores, count: int) -> tuple[Scores, np.ndarray]:
         squares = (rest**2).sum(axis=1, keepdims=True) / seen.mean(axis=1, keepdims=True)
         sd = np.sqrt(np.maximum(squares, LEAST_UNIQUENESS))
     loadings = (sd * left * np.sqrt(np.maximum(singular**2 - 1, 0))).T
-    if scores.size < min(dof := columns.shape[1] - scores.lost - 1, MOST_NARROW):
+    dof = columns.shape[1] - scores.lost - 1
+    if scores.size < min(dof, MOST_NARROW):
         loadings = _resistant_loadings(columns @ columns.T, count, dof)
         rest = _less(columns, loadings)
     rest = Scores.from_values(np.where(seen, rest, np.nan).T, scores.lost + count)
@@ -84,7 +85,8 @@ def factors_beyond_noise(scores: Scores, most: int) -> int:
         edge = (roots**2 + 3 * roots * (dof**-0.5 + p**-0.5) ** (1 / 3)) / dof
         left, singular, _ = _leading(rest.columns, most - count)
         spread = np.sort(left**2, axis=0)[-2:].sum(axis=0) < 2 / 3
-        if not (more := int((spread & (singular**2 > edge)).sum())):
+        more = int((spread & (singular**2 > edge)).sum())
+        if not more:
             break
         count += more
         rest = without_factors(scores, count)[0]

@@ -10,6 +10,7 @@ from bayescorr.data.layout import Layout
 from bayescorr.data.levels import LevelTable, within_sd
 from bayescorr.data.table import Table
 from bayescorr.messages import listing
+from bayescorr.pairwise.columns import CorrelationColumns
 from bayescorr.pairwise.kernels import level_pairs as kernels
 from bayescorr.pairwise.kernels.latent_pairs import LEAST_DOF, SERIES, WEIGHT
 from bayescorr.pairwise.scores import Product, Scores, dual_scores, ladder
@@ -84,15 +85,40 @@ class LevelScores(Scores):
             )
         return replace(Scores.from_values(self.values(), self.lost), wanted=self.wanted)
 
+    def correlation_columns(self) -> CorrelationColumns:
+        columns = super().correlation_columns()
+        if not self.parts.between:
+            return columns
+        noise = self._noise
+        if noise.shape[1] > self.size:
+            noise = np.linalg.qr(noise.T, mode="r").T
+        # The noise in the means, and its estimate from the visits, are two chi-squares.
+        sizes = self._layout.sizes
+        error = np.sqrt(2 / len(sizes) + 2 / max((sizes - 1).sum(), 1))
+        return replace(columns, noise=noise.astype(np.float32), noise_error=float(error))
+
     def row_correlation(self, matrix: np.ndarray) -> np.ndarray:
-        noise = self._deviations / np.linalg.norm(self._deviations, axis=1, keepdims=True).clip(
-            1e-150
-        )
-        noise *= np.sqrt(self.noise_shares)[:, None]
         signal = np.sqrt(1 - np.minimum(self.noise_shares, 0.99))
-        blurred = matrix * np.outer(signal, signal) + noise @ noise.T
+        blurred = matrix * np.outer(signal, signal) + self._noise @ self._noise.T
         np.fill_diagonal(blurred, 1)
         return blurred
+
+    def rows_to_shuffle(self, whole_subjects: bool) -> np.ndarray:
+        """Both parts side by side. Rows that leave their subjects must leave its mean behind."""
+        unpredicted = self.parts.unpredicted if whole_subjects else self.deviations()
+        return np.vstack([self.parts.adjusted, unpredicted]).T
+
+    def with_rows(self, rows: np.ndarray, subject: np.ndarray) -> Self:
+        """The scores of other such rows."""
+        adjusted, unpredicted = np.split(np.array(rows.T, order="C"), 2)
+        parts = self.parts._replace(adjusted=adjusted, unpredicted=unpredicted, subject=subject)
+        return replace(self, parts=parts)
+
+    @cached_property
+    def _noise(self) -> np.ndarray:
+        """Columns whose products are the other level's part in those of the level's rows."""
+        lengths = np.linalg.norm(self._deviations, axis=1).clip(1e-150)
+        return self._deviations * (np.sqrt(self.noise_shares) / lengths)[:, None]
 
     def _correlate(self, product: Product, rows: Any, others: Any) -> tuple[np.ndarray, Any]:
         parts, at = self.parts, np.arange(self.size)
@@ -182,7 +208,8 @@ def refuse_tied_series(table: Table) -> None:
     hidden = 1 - scores.parts.series[:, 0] ** 2
     whole, rest = (within_sd(x.T, scores._layout) ** 2 for x in scores.parts[:2])
     carried = hidden * (1 - rest / whole)
-    if (coarse := carried > MOST_CARRIED_NOISE * np.maximum(rest - hidden, 0.05)).any():
+    coarse = carried > MOST_CARRIED_NOISE * np.maximum(rest - hidden, 0.05)
+    if coarse.any():
         raise ValueError(
             f"{listing(table.variables[coarse])} have few levels and follow their own past, "
             f"so the hierarchy would understate their correlations. {INSTEAD}"

@@ -13,6 +13,8 @@ from bayescorr.data.guards.collinearity import collinear_error
 from bayescorr.data.pair_sets import AllPairs
 from bayescorr.data.table import Table
 from bayescorr.messages import listing
+from bayescorr.pairwise.columns import CorrelationColumns, unit_columns
+from bayescorr.pairwise.density import fisher_z
 from bayescorr.pairwise.kernels.cells import CELLS, cells_of, row_products
 from bayescorr.pairwise.kernels.conditional import conditional_correlations
 from bayescorr.pairwise.kernels.latent_pairs import LEAST_DOF, Ties
@@ -20,15 +22,8 @@ from bayescorr.pairwise.ties import latent, rank_residuals, subset_of
 
 MAX_LEVELS = 128
 PERFECT = 1 - 1e-10
-MAX_Z = 6.0
-RIDGE = 1e-10
 
 type Product = Callable[[np.ndarray, np.ndarray], np.ndarray]
-
-
-def fisher_z(r: np.ndarray) -> np.ndarray:
-    """atanh, finite at r = -1 and 1."""
-    return np.arctanh(np.clip(r, -np.tanh(MAX_Z), np.tanh(MAX_Z)))
 
 
 @dataclass(frozen=True)
@@ -107,6 +102,11 @@ class Scores:
         """Plain scores whose columns can be regressed on each other, or an error."""
         return self
 
+    def correlation_columns(self) -> CorrelationColumns:
+        """The columns in the form in which they are clustered."""
+        samples = unit_columns(self.values())
+        return CorrelationColumns(samples, samples[:, :0], samples.shape[1] - self.lost - 2)
+
     def row_correlation(self, matrix: np.ndarray) -> np.ndarray:
         """The correlations that the columns should have if the network's are these."""
         return matrix
@@ -179,29 +179,17 @@ class Scores:
 
 
 def conditional_z(
-    scores: Scores, held: sparse.csr_array, source: np.ndarray, target: np.ndarray
+    scores: Scores, neighbours: sparse.csr_array, source: np.ndarray, target: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The z and dof of pairs given both ends' neighbours in ``held``; zeros if there is none."""
-    if not held.nnz:
+    """The z and dof of pairs given both ends' ``neighbours``; zeros if there is none."""
+    if not neighbours.nnz:
         r, dof = scores.pairs(source, target)
         return fisher_z(r), dof
-    return z_given(*scores.tile(slice(None), slice(None)), held, source, target)
-
-
-def z_given(
-    matrix: np.ndarray, dof: Any, held: sparse.csr_array, source: np.ndarray, target: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """:func:`conditional_z` for any correlations. Their diagonal is set to 1."""
+    matrix, dof = scores.tile(slice(None), slice(None))
     np.fill_diagonal(matrix, 1)
-    if held.nnz == len(matrix) * (len(matrix) - 1) > 2:  # One inverse serves all pairs.
-        inverse = np.linalg.inv(matrix + RIDGE * np.eye(len(matrix)))
-        roots = np.sqrt(np.where(np.diag(inverse) > 0, np.diag(inverse), np.nan))
-        r, count = (
-            -inverse[source, target] / (roots[source] * roots[target]),
-            np.full(len(source), len(matrix) - 2),
-        )
-    else:
-        r, count = conditional_correlations(matrix, held.indptr, held.indices, source, target)
+    r, count = conditional_correlations(
+        matrix, neighbours.indptr, neighbours.indices, source, target
+    )
     dof = np.where(np.isnan(r), 0, np.broadcast_to(dof, matrix.shape)[source, target] - count)
     return fisher_z(np.nan_to_num(r)), np.maximum(dof, 0)
 

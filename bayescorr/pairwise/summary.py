@@ -8,12 +8,13 @@ import numpy as np
 
 from bayescorr.data.checking import table_given
 from bayescorr.data.counts.table import CountTable
+from bayescorr.data.guards.missingness import refuse_dependent_gaps
 from bayescorr.data.summaries import SummaryTable
 from bayescorr.data.table import Table
 from bayescorr.numerics.beta_grid import VarianceGroups
 from bayescorr.pairwise import blocks
 from bayescorr.pairwise.counts import CountScores
-from bayescorr.pairwise.levels import scores_of_table
+from bayescorr.pairwise.levels import refuse_tied_series, scores_of_table
 from bayescorr.pairwise.mixture import Components
 from bayescorr.pairwise.scores import Scores
 from bayescorr.pairwise.sharing import Sharing
@@ -81,6 +82,9 @@ def scored_tables(table: Table, measure: str, given: Any) -> dict[str, tuple[Tab
         raise ValueError(f"The limit is {MAX_VARIABLES:,} variables, not {len(table.variables):,}.")
     if isinstance(table, CountTable):
         return {"marginal": (table, CountScores.of_counts(table))}
+    refuse_tied_series(table)
+    if not table.coding.vouches_for_samples:
+        refuse_dependent_gaps(table)
     found = {}
     if given is not None:
         adjusted = table_given(table, given)

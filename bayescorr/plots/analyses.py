@@ -72,7 +72,7 @@ def draw_module_traits(table: pd.DataFrame, fdr: float, ax: Axes, kind: str = "m
     grid = table.pivot(index="source", columns="target", values="correlation")
     rows = grid.abs().max(axis=1).nlargest(MOST_MODULES).index
     columns = grid.abs().max().nlargest(MOST_TRAITS).index
-    some = f"; the {len(rows)} strongest of {len(grid)}" * (len(rows) < len(grid))
+    some = f"; the {len(rows)} strongest of {len(grid)}" if len(rows) < len(grid) else ""
     grid = grid.loc[grid.index.isin(rows), grid.columns.isin(columns)]
     image = ax.imshow(grid, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto")
     ax.figure.colorbar(image, ax=ax, label=f"correlation with the {kind}'s score", shrink=0.8)
@@ -211,5 +211,7 @@ def draw_differences(table: pd.DataFrame, fdr: float, top: int, ax: Axes) -> Axe
     name_ticks(ax.secondary_yaxis("right").yaxis, raw, len(shown))
     ax.set_xlabel(f"change {between}, and 95% interval", **LITERAL)
     title = f"A change in {count:,} of {len(table):,} pairs, at an FDR of {fdr:g}"
-    ax.set_title(title + "; the grey ones come next" * (count < len(shown)), fontsize="medium")
+    if count < len(shown):
+        title += "; the grey ones come next"
+    ax.set_title(title, fontsize="medium")
     return ax

@@ -9,8 +9,7 @@ from matplotlib.axes import Axes
 from scipy import stats
 
 from bayescorr.keywords import Seed
-from bayescorr.pairwise.density import draw_z
-from bayescorr.pairwise.scores import fisher_z
+from bayescorr.pairwise.density import draw_z, fisher_z
 from bayescorr.plots.style import (
     COLOURS,
     CORRELATION_AXES,
@@ -163,7 +162,7 @@ def replicated_table(
     low, middle, high = np.tanh(
         np.quantile(draw_z(rng, fisher_z(rho), dof[order] + 3), [0.025, 0.5, 0.975], axis=0)
     )
-    names = posterior.table.variables
+    names = posterior.variables
     ends = {"source": names[source[order]], "target": names[target[order]]}
     return pd.DataFrame(
         ends | {"observed": r[order], "replicated": middle, "low": low, "high": high}

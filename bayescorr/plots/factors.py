@@ -51,7 +51,8 @@ def factors(
     >>> axes = bc.plots.factors(fit)
     """
     require_share("fdr", fdr, "both")
-    found = factors_of(posterior := posterior_of(fit))
+    posterior = posterior_of(fit)
+    found = factors_of(posterior)
     if not found.sizes["factor"]:
         raise ValueError("This fit has no hidden factors.")
     table = None if traits is None else factor_traits(posterior, found, traits)
@@ -83,13 +84,12 @@ def draw_factors(
         .sort_values(["factor", "size"], ascending=[True, False])
         .index
     )
-    image = (ax := axes[0]).imshow(
-        loadings.loc[shown].T, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto"
-    )
+    ax = axes[0]
+    image = ax.imshow(loadings.loc[shown].T, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto")
     name_ticks(ax.xaxis, shown)
     name_ticks(ax.yaxis, [f"{k + 1} ({x:.0%})" for k, x in enumerate(found["share"].values)])
     ax.set_ylabel("factor, and its share of the variance")
-    some = f" on {len(shown)} of {len(loadings):,} variables" * (len(shown) < len(loadings))
+    some = f" on {len(shown)} of {len(loadings):,} variables" if len(shown) < len(loadings) else ""
     ax.set_title(f"Loadings{some}", fontsize="small")
     if traits is None:
         ax.figure.colorbar(image, ax=ax, label="correlation with the factor", shrink=0.8)

@@ -130,7 +130,7 @@ def lagged(
     """
     effects = lagged_effects(fit, fdr=fdr, min_strength=min_strength)
     query = Query(posterior_of(fit), fdr=fdr)
-    names = query.posterior.table.variables
+    names = query.posterior.variables
     scene = Scene.of_lags(effects, names, modules_or_default(query, groups), max_edges)
     rule = f"|effect| > {min_strength:g} at an FDR of {fdr:g}"
     return draw_scene(
@@ -213,7 +213,7 @@ def layout(
             query = Query(posterior_of(fit, level), min_strength, fdr=fdr)
             scenes.append(Scene.of(query, {}, variables, "variables", MAX_EDGES))
         if f"{LAGGED}matrix" in fit.children and variables is None:
-            names = query.posterior.table.variables
+            names = query.posterior.variables
             scenes.append(Scene.of_lags(lagged_effects(fit, fdr=fdr), names, {}, MAX_EDGES))
     edges = pd.concat(x.edges[["source", "target"]].assign(size=np.abs(x.weights)) for x in scenes)
     mean = edges.query("source != target").groupby(["source", "target"], as_index=False).sum()

@@ -106,7 +106,8 @@ def _has_zeros(query: Query) -> bool:
 
 
 def _median_scene(query: Query, groups: Modules | None) -> tuple[Scene, str]:
-    if (count := len(query.posterior.table.variables)) > MAX_VARIABLES:
+    count = len(query.posterior.variables)
+    if count > MAX_VARIABLES:
         raise ValueError(f"This figure takes up to {MAX_VARIABLES} variables, not {count:,}.")
     table: pd.DataFrame = pairs(query.posterior.fit)
     rule = f"|{STRENGTH_NAMES[query.posterior.strength]}| > {query.strength:g}"

@@ -98,14 +98,15 @@ def heatmap_table(
 
 def draw_heatmap(query: Query, groups: Modules, variables: Names | None, ax: Axes) -> Axes:
     """:func:`heatmap` for a query."""
-    names, (table, tree) = query.posterior.table.variables, _clustered(query, groups, variables)
+    names, (table, tree) = query.posterior.variables, _clustered(query, groups, variables)
     image = ax.imshow(table, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto")
     ax.figure.colorbar(image, ax=ax, label="correlation", shrink=0.6)
     name_ticks(ax.xaxis, table.index)
     step = name_ticks(ax.yaxis, table.index)
-    some = f" of {len(names):,}" * (len(table) < len(names))
+    some = f" of {len(names):,}" if len(table) < len(names) else ""
     if step > 1 or some:
-        ax.set_xlabel(f"{len(table):,}{some} variables" + f", one in {step} named" * (step > 1))
+        named = f", one in {step} named" if step > 1 else ""
+        ax.set_xlabel(f"{len(table):,}{some} variables{named}")
     labels = module_labels(groups, names).astype(object)
     bar, top = (ax.inset_axes((0, y, 1, height)) for y, height in ((1.01, 0.035), (1.05, 0.14)))
     _draw_bar(bar, labels.set_axis(names[labels.index]).reindex(table.index))
@@ -118,7 +119,7 @@ def draw_heatmap(query: Query, groups: Modules, variables: Names | None, ax: Axe
 
 def sampled_variables(query: Query, groups: Modules) -> pd.Index:
     """Members of the modules, each in proportion to its size; or without modules any variables."""
-    names = query.posterior.table.variables
+    names = query.posterior.variables
     members = module_labels(groups, names).index
     pool = names[members] if len(members) > 1 else names
     return pool[np.unique(np.linspace(0, len(pool) - 1, SAMPLED_VARIABLES).astype(int))]
@@ -127,7 +128,7 @@ def sampled_variables(query: Query, groups: Modules) -> pd.Index:
 def _clustered(
     query: Query, groups: Modules | None, variables: Names | None
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    names = query.posterior.table.variables
+    names = query.posterior.variables
     if variables is None and len(names) > MAX_HEATMAP_VARIABLES:
         variables = sampled_variables(query, modules_or_default(query, groups))
     columns = chosen_columns(query.posterior, variables)
@@ -153,7 +154,8 @@ def _draw_bar(ax: Axes, labels: pd.Series) -> None:
     runs = runs.groupby(["label", (runs["label"] != runs["label"].shift()).cumsum().rename("run")])
     longest = runs["at"].agg(["size", "mean"]).sort_values("size").groupby("label").last()
     for label, (size, middle) in longest.iterrows():
-        if size / len(labels) > 0.013 * len(name := shortened(str(label))) + 0.005:
+        name = shortened(str(label))
+        if size / len(labels) > 0.013 * len(name) + 0.005:
             ax.text(middle, 0, name, size=7, ha="center", va="center", **LITERAL)
 
 
@@ -202,7 +204,8 @@ def evidence(
     fit = as_fit(fit, var_name)
     table = evidence_table(fit, min_strength=min_strength, threshold=threshold, variables=variables)
     ax = draw_evidence(table, threshold, axes_or_new(ax, (7.5, 7.5)))
-    if variables is None and (count := fit["table"].sizes["feature"]) > EVIDENCE_VARIABLES:
+    count = len(posterior_of(fit).variables)
+    if variables is None and count > EVIDENCE_VARIABLES:
         ax.set_xlabel(f"the {EVIDENCE_VARIABLES} most connected of {count:,} variables")
     return ax
 
@@ -241,7 +244,7 @@ def evidence_table(
         columns = np.argsort(-degrees, kind="stable")[:EVIDENCE_VARIABLES]
     if not 2 <= len(columns) <= MAX_EVIDENCE_VARIABLES:
         raise ValueError(f"Name 2 to {MAX_EVIDENCE_VARIABLES} variables, not {len(columns):,}.")
-    names = posterior.table.variables[columns]
+    names = posterior.variables[columns]
     return support.evidence(
         posterior.fit, min_strength=min_strength, threshold=threshold, variables=names
     )

@@ -64,7 +64,7 @@ def modules(
     query = Query(posterior_of(fit, var_name))
     found = modules_or_default(query, modules)
     if axes is None:
-        count = min(memberships(found, query.posterior.table.variables).nunique(), top)
+        count = min(memberships(found, query.posterior.variables).nunique(), top)
         axes = plt.subplots(**modules_layout(count, by is not None), layout="constrained")[1]
     return draw_modules(query, found, by, top, np.array(axes))
 
@@ -84,7 +84,7 @@ def draw_modules(
     query: Query, modules: Modules, by: BySample | None, top: int, axes: np.ndarray
 ) -> np.ndarray:
     """:func:`modules` for a query."""
-    variables = query.posterior.table.variables
+    variables = query.posterior.variables
     labels = memberships(modules, variables).astype(object)
     names, colours = module_names(labels, variables), group_colours(labels)
     panels = iter(axes.ravel())

@@ -49,7 +49,8 @@ def given_layout(pos: Positions, needed: pd.Index) -> pd.DataFrame:
         ends = (pos.set_index(end)[[f"{end}_x", f"{end}_y"]] for end in ("source", "target"))
         pos = pd.concat(x.set_axis(["x", "y"], axis=1) for x in ends).groupby(level=0).first()
     places = pos.reindex(columns=["x", "y"]).set_axis(as_labels(pos.index)).astype(float).dropna()
-    if len(absent := needed.difference(places.index)):
+    absent = needed.difference(places.index)
+    if len(absent):
         raise ValueError(
             f"pos has no x and y for {listing(absent)}. plots.layout(fit_a, fit_b) places the "
             "variables of several fits."
@@ -59,7 +60,8 @@ def given_layout(pos: Positions, needed: pd.Index) -> pd.DataFrame:
 
 def _drawing(graph: sparse.csr_array) -> np.ndarray:
     """Points with their long axis level, from the origin, about one unit apart."""
-    if (size := graph.shape[0]) <= 2:
+    size = graph.shape[0]
+    if size <= 2:
         return np.array([[0.0, 0], [1.2, 0]])[:size]
     if size <= MAX_STRESS_NODES:
         points = _least_stress(csgraph.dijkstra(graph, directed=False).astype(np.float32))

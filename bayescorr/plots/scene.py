@@ -54,7 +54,7 @@ class Scene:
         """The scene that the keywords of ``plots.network`` ask for."""
         require_choice("nodes", nodes, "auto", "variables", "modules")
         require_count(1, max_edges=max_edges)
-        names = query.posterior.table.variables
+        names = query.posterior.variables
         chosen, labels = chosen_columns(query.posterior, variables), module_labels(groups, names)
         inside = np.isin(np.arange(len(names)), chosen)
         labels, degrees = labels[inside[labels.index]], np.zeros(len(names), int)
@@ -63,7 +63,7 @@ class Scene:
         count, joined = degrees.sum() // 2, (degrees > 0).sum()
         crowded = count > max_edges and joined > READABLE_VARIABLES and labels.nunique() > 2
         caption = f"{counted(count, 'edge')}, joining {joined:,} of {len(chosen):,} variables"
-        caption = ": ".join(filter(None, [query.posterior.table.level_title, caption]))
+        caption = ": ".join(filter(None, [query.posterior.rows.level_title, caption]))
         if nodes == "modules" or (nodes == "auto" and crowded):
             return cls._of_modules(query, labels, caption)
         ends = query.thinned(query.edge_batches(chosen), max_edges)
@@ -77,7 +77,7 @@ class Scene:
     @classmethod
     def of_pairs(cls, query: Query, pairs: pd.DataFrame, groups: Modules, caption: str) -> Self:
         """From any table of pairs, with all variables drawn."""
-        names = query.posterior.table.variables
+        names = query.posterior.variables
         sizes = (
             pairs[["source", "target"]].melt()["value"].value_counts().reindex(names, fill_value=0)
         )
@@ -122,8 +122,8 @@ class Scene:
         edges = pd.DataFrame({"source": names[first], "target": names[second]})
         edges["net_share"] = ties[first, second]
         table = pd.DataFrame({"size": kept.to_numpy(), "group": kept.index}, names)
-        table["name"] = module_names(labels, query.posterior.table.variables)[kept.index].to_numpy()
-        which = f"the {count} largest of " * (count < len(sizes))
+        table["name"] = module_names(labels, query.posterior.variables)[kept.index].to_numpy()
+        which = f"the {count} largest of " if count < len(sizes) else ""
         caption += f", drawn as {which}{len(sizes)} modules"
         return cls(table, edges, ties[first, second], True, caption)
 

@@ -56,7 +56,7 @@ def posteriors_table(
         columns = np.sort(pd.unique(np.append(ends, columns))[:10])
     if not 2 <= len(columns) <= MAX_VARIABLES:
         raise ValueError(f"The grid takes 2 to {MAX_VARIABLES} variables, not {len(columns)}.")
-    pairs = list(combinations(posterior.table.variables[columns], 2))
+    pairs = list(combinations(posterior.variables[columns], 2))
     found = pair_draws(fit, pairs)["posterior"].to_dataset()
     if MEASURES[matrix] not in found:
         raise ValueError(

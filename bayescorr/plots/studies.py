@@ -64,8 +64,11 @@ def draw_replication(table: pd.DataFrame, ax: Axes) -> Axes:
         table.sample(min(len(table), MOST_POINTS), random_state=0),
     )
     size = float(np.clip(3000 / max(len(shown), 1), 3, 24))
-    for held, colour, label in ((True, HELD, "replicated"), (False, FAILED, "not shown again")):
-        part = shown[shown["replicated"] == held]
+    for replicated, colour, label in (
+        (True, HELD, "replicated"),
+        (False, FAILED, "not shown again"),
+    ):
+        part = shown[shown["replicated"] == replicated]
         ax.scatter(part[name], part["other"], size, colour, linewidths=0, alpha=0.7, label=label)
     ax.axline((0, 0), slope=1, color=NEUTRAL, lw=0.8)
     ax.axhline(0, color="0.85", lw=0.8, zorder=0)

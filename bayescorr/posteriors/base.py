@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any, Protocol, runtime_checkable
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,8 @@ from bayescorr.messages import listing
 from bayescorr.pairwise.blocks import Workers
 from bayescorr.posteriors.observed import Observed
 from bayescorr.posteriors.ranking import Ranking
-from bayescorr.storage.groups import settings_of, table_of
+from bayescorr.rows.model import RowModel
+from bayescorr.storage.groups import has_log_likelihood, settings_of, table_of
 
 # A quantity's name, its draws as chain x draw, their exact mean, and that mean's own error.
 type ExactRow = tuple[str, np.ndarray, float, float]
@@ -25,8 +27,18 @@ NO_EXACT_POSTERIOR = (
 )
 
 
+class Centrality(NamedTuple):
+    """One centrality of every variable."""
+
+    summary: np.ndarray  # rows of estimates and of interval ends
+    draws: np.ndarray | None  # variable x draw, if they are joint
+
+
 class Posterior(ABC):
     """The posterior of the pairs of one network of a fit. Pairs are arrays of column positions.
+
+    Analyses reach the data only through :attr:`rows`. The ``table`` and the ``settings`` are for
+    the layers below them.
 
     Attributes
     ----------
@@ -49,13 +61,40 @@ class Posterior(ABC):
         self.table, self.settings = table_of(fit), settings_of(fit)
         self.pair_count, self.observed = self.table.pair_count, Observed(self.table)
 
-    def require_measurements(self, what: str) -> None:
-        """Refuse what would take a network beyond hidden factors for that of the measurements."""
-        if not self.of_measurements:
-            raise ValueError(
-                f"{what} needs the network of the measured variables, and this one has hidden "
-                "factors removed. Leave out var_name=, or for the hierarchy factors=."
-            )
+    @property
+    def variables(self) -> pd.Index:
+        """Their names."""
+        return self.table.variables
+
+    @property
+    def has_all_pairs(self) -> bool:
+        """Whether the fit is about all pairs, and not only those between two tables."""
+        return self.table.pairs.whole
+
+    @property
+    def factor_count(self) -> int:
+        """The number of hidden factors in the model."""
+        return self.settings.get("factors", 0)
+
+    @property
+    def draw_shape(self) -> tuple[int, int]:
+        """The numbers of chains, and of draws in each."""
+        sizes = self.fit["posterior"].sizes
+        return sizes["chain"], sizes["draw"]
+
+    @property
+    def has_log_likelihood(self) -> bool:
+        """Whether the fit holds one by sample."""
+        return has_log_likelihood(self.fit)
+
+    @cached_property
+    def rows(self) -> RowModel:
+        """How the observed cells arise from this network's normal rows."""
+        return RowModel(self.table, own_scores=lambda: self.observed.marginal_scores)
+
+    def methods(self) -> list[str]:
+        """The model in a few sentences, as for a paper."""
+        return [f"The model was the {self.title} model."]
 
     def titled(self, table: pd.DataFrame) -> pd.DataFrame:
         """A table of pairs as the user is to see it."""
@@ -88,8 +127,8 @@ class Posterior(ABC):
     @abstractmethod
     def centralities(
         self, communities: np.ndarray, ci_prob: float, rng: np.random.Generator
-    ) -> dict[str, np.ndarray]:
-        """By name, rows of estimates and interval ends, given each variable's community."""
+    ) -> dict[str, Centrality]:
+        """Each centrality by name, given each variable's community."""
 
     @abstractmethod
     def monitored(self) -> xr.Dataset:
@@ -163,6 +202,16 @@ class HasExactPosterior(Protocol):
 
     def exact_rows(self, source: np.ndarray, target: np.ndarray) -> Iterator[ExactRow]:
         """Quantities whose posterior means are known."""
+
+
+@runtime_checkable
+class Forecasts(Protocol):
+    """A model that can tell what a new study would find without fitting one."""
+
+    def forecast(
+        self, n: int, strength: float, fdr: float, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Draws of the number of edges that n samples would list, and of their power."""
 
 
 @runtime_checkable

@@ -4,9 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
+from bayescorr.data.design import MIN_SAMPLES
 from bayescorr.data.pair_sets import Pairs
 from bayescorr.data.summaries import SummaryTable
-from bayescorr.data.table import MIN_SAMPLES, Table
+from bayescorr.data.table import Table
 from bayescorr.pairwise.levels import scores_of_table
 from bayescorr.pairwise.scores import Scores
 
@@ -53,7 +54,8 @@ class Observed:
     def some_pairs(self, most: int) -> Pairs:
         """A fixed random choice among the pairs that have data, or all of them if they are few."""
         source, target = self.table.pairs.sample(len(self.table.variables), most)
-        if not (informed := self.pairs(source, target)[1] > 0).any():
+        informed = self.pairs(source, target)[1] > 0
+        if not informed.any():
             raise NoPairsError("No pair of this fit has data, so there is nothing to show.")
         return source[informed], target[informed]
 

@@ -52,7 +52,7 @@ class Query:
     def dense_network(self) -> bool:
         """Whether all pairs within a module are edges, rather than a few direct ones."""
         posterior = self.posterior
-        under_factors = posterior.of_measurements and bool(posterior.settings.get("factors"))
+        under_factors = posterior.of_measurements and posterior.factor_count > 0
         return posterior.table.pairs.whole and (
             posterior.strength == "correlation" or under_factors
         )
@@ -85,7 +85,7 @@ class Query:
 
     def frame(self, source: np.ndarray, target: np.ndarray) -> pd.DataFrame:
         """The rows of these pairs."""
-        names = self.posterior.table.variables.array
+        names = self.posterior.variables.array
         probability = self.ranking.probability_of(source, target)
         columns = {"source": names.take(source), "target": names.take(target)}
         columns |= self.posterior.estimates(source, target, self.ci_prob)
@@ -194,7 +194,7 @@ def check_thresholds(min_strength: float | None, fdr: float, ci_prob: float = 0.
 
 def chosen_columns(posterior: Posterior, variables: Names | None) -> np.ndarray:
     """The positions of the named variables in the order given, or of all."""
-    names = posterior.table.variables
+    names = posterior.variables
     return np.arange(len(names)) if variables is None else pd.unique(positions(variables, names))
 
 

@@ -176,7 +176,8 @@ def _as_list(values: Any) -> list[str]:
 def _as_samples(samples: Any) -> Samples | None:
     if samples is None or isinstance(samples, str | re.Pattern):
         return samples
-    if names := _as_list(samples):
+    names = _as_list(samples)
+    if names:
         return names
     raise ValueError("samples= (--samples) must name at least one sample.")
 

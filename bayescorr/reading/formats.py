@@ -190,7 +190,8 @@ def _maxquant(grid: Grid) -> Grid | None:
     flagged = (grid.cells.loc[:, names.isin(MAXQUANT_FLAGS)] == "+").any(axis=1).to_numpy(bool)
     grid = _without_rows(replace(grid, variables="rows"), flagged, "MaxQuant's flagged proteins")
     for quantity in MAXQUANT_QUANTITIES if grid.samples is None else ():
-        if (found := names.str.contains(quantity)).any():
+        found = names.str.contains(quantity)
+        if found.any():
             warn(
                 f"Read MaxQuant's columns {listing(names[found], 2)} as the samples. To read "
                 "another quantity, pass samples= (--samples)."

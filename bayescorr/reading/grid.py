@@ -108,7 +108,9 @@ def measurements(grid: Grid, may_be_text: np.ndarray | None) -> pd.DataFrame:
         wordy[:] = False
     else:
         wordy |= is_text.any(axis=0) & may_be_text[unparsed]
-    for row, at in np.argwhere(is_text & ~wordy)[:1]:
+    stray_text = np.argwhere(is_text & ~wordy)
+    if len(stray_text):
+        row, at = stray_text[0]
         is_header = row == 0 and np.isnan(numbers[0]).all() and not measured[0].any()
         is_header = is_header and is_text[0, ~wordy].sum() > max(1, (len(cells.columns) - 1) // 2)
         cell = text[row * len(unparsed) + at]

@@ -1,7 +1,7 @@
 """Which variables are central in the network, and how surely."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import xarray as xr
 
 from bayescorr.keywords import Modules, Seed
 from bayescorr.messages import require_choice, require_count, require_share
-from bayescorr.posteriors.base import Posterior, interval_columns
+from bayescorr.posteriors.base import CENTRALITIES, Posterior, interval_columns
 from bayescorr.posteriors.pair_draws import summary
 from bayescorr.posteriors.query import Query
 from bayescorr.registry import posterior_of
@@ -91,31 +91,33 @@ def hubs(
 def hubs_of(query: Query, top: int = 10) -> pd.DataFrame:
     """The degrees of :func:`hubs` in one network, in the order of the table."""
     columns = {"degree": query.degrees(), "expected_degree": query.ranking.expected_degrees()}
-    if (draws := query.ranking.degree_draws()) is not None:
+    draws = query.ranking.degree_draws()
+    if draws is not None:
         _, low, high = summary(draws.T, query.ci_prob).astype(int)
         # The edges are the sure part of a degree, so that its interval begins no higher.
         low, high = np.minimum(low, columns["degree"]), np.maximum(high, columns["degree"])
         columns |= {"degree_low": low, "degree_high": high, "p_top": _in_top(draws, top)}
-    return pd.DataFrame(columns, index=query.posterior.table.variables.rename("variable"))
+    return pd.DataFrame(columns, index=query.posterior.variables.rename("variable"))
 
 
 def within_modules(query: Query, modules: Modules) -> pd.DataFrame:
     """The ``module`` and the ``module_degree`` of each variable, once for each of its modules."""
-    names = query.posterior.table.variables
+    names = query.posterior.variables
     labels = memberships(modules, names)
-    degrees, left = (
-        np.zeros(len(labels), int),
-        list(labels.groupby(labels, observed=True).indices.values()),
-    )
-    while left:  # Each pass over the edges serves modules that do not overlap.
+    degrees = np.zeros(len(labels), int)
+    waiting = list(labels.groupby(labels, observed=True).indices.values())
+    while waiting:  # Each pass over the edges serves modules that do not overlap.
         numbers = -1 - np.arange(len(names))
-        served: list[Any] = []
-        later: list[Any] = []
-        for rows in left:
-            free = (numbers[labels.index[rows]] < 0).all()
-            numbers[labels.index[rows] if free else []] = len(served)
-            (served if free else later).append(rows)
-        rows, left = np.concatenate(served), later
+        served: list[np.ndarray] = []
+        overlapping = []
+        for rows in waiting:
+            members = labels.index[rows]
+            if (numbers[members] < 0).all():
+                numbers[members] = len(served)
+                served.append(rows)
+            else:
+                overlapping.append(rows)
+        rows, waiting = np.concatenate(served), overlapping
         degrees[rows] = query.ranking.degrees(query.edge_classes, numbers)[labels.index[rows]]
     found = {"module": labels.to_numpy(), "module_degree": degrees}
     return pd.DataFrame(found, names[labels.index].rename("variable"))
@@ -178,13 +180,72 @@ def centrality_of(
     posterior: Posterior, communities: Modules, ci_prob: float = 0.95, random_seed: Seed = 0
 ) -> pd.DataFrame:
     """:func:`centrality` for a posterior."""
-    names = posterior.table.variables
+    names = posterior.variables
     numbers = _numbered(partition(communities, names), len(names))
     columns: dict[str, np.ndarray] = {}
     rng = np.random.default_rng(random_seed)
     for name, found in posterior.centralities(numbers, ci_prob, rng).items():
-        columns |= interval_columns(name, found)
+        columns |= interval_columns(name, found.summary)
     return pd.DataFrame(columns, names.rename("variable")).sort_values("strength", ascending=False)
+
+
+def centrality_differences(
+    fit: xr.DataTree,
+    *,
+    by: Literal["strength", "expected_influence", "bridge_strength", "predictability"] = "strength",
+    communities: Modules | None = None,
+    ci_prob: float = 0.95,
+    random_seed: Seed = 0,
+    var_name: str | None = None,
+) -> pd.DataFrame:
+    """For each two variables, how much more central one is than the other.
+
+    Intervals that overlap do not show that two centralities are alike, for they err together.
+
+    Parameters
+    ----------
+    fit, communities, ci_prob, random_seed, var_name
+        As in :func:`centrality`.
+    by : {"strength", "expected_influence", "bridge_strength", "predictability"}
+        The centrality. The hierarchy has no joint draws of the last.
+
+    Returns
+    -------
+    DataFrame
+        Most probable first: the more central ``source``, the ``target``, their ``difference``
+        (source less target) with ``_low`` and ``_high``, and the ``probability`` that the source is
+        truly the more central.
+
+    Examples
+    --------
+    >>> import bayescorr as bc
+    >>> fit = bc.fit_selection(bc.simulate("ar1", 200, 3, 0)[0], progressbar=False)
+    >>> bc.centrality_differences(fit)["source"][0]
+    'x2'
+    """
+    require_choice("by", by, *CENTRALITIES, "predictability")
+    require_share("ci_prob", ci_prob, "neither")
+    posterior = posterior_of(fit, var_name)
+    names = posterior.variables
+    if communities is None and by == "bridge_strength":
+        communities = modules_of(Query(posterior), repeats=0, random_seed=random_seed)
+    numbers = _numbered(partition({} if communities is None else communities, names), len(names))
+    found = posterior.centralities(numbers, ci_prob, np.random.default_rng(random_seed)).get(by)
+    if found is None or found.draws is None:
+        raise ValueError(f"This fit has no joint draws of {by}. Use fit_selection.")
+    order = np.argsort(-found.summary[0], kind="stable")
+    estimates, draws = found.summary[0][order], found.draws[order]
+    tables = []
+    for at in range(len(names) - 1):
+        gaps = draws[at] - draws[at + 1 :]
+        difference = estimates[at] - estimates[at + 1 :]
+        _, low, high = summary(gaps, ci_prob)
+        interval = np.array([difference, np.minimum(low, difference), np.maximum(high, difference)])
+        columns = {"source": names[order[at]], "target": names[order[at + 1 :]]}
+        columns |= interval_columns("difference", interval)
+        tables.append(pd.DataFrame(columns | {"probability": (gaps > 0).mean(axis=1)}))
+    table = pd.concat(tables)
+    return table.sort_values(["probability", "difference"], ascending=False, ignore_index=True)
 
 
 def _numbered(labels: pd.Series, size: int) -> np.ndarray:

@@ -46,7 +46,7 @@ def changes_of(
     changes = interval_columns("change", np.tanh(middle + half) - np.tanh(middle - half))
     raw = {"raw_a": np.tanh(z_a), "raw_b": np.tanh(z_b)}
     found = {
-        "probability": np.nan_to_num(probability),
+        "probability": np.nan_to_num(probability).clip(0, 1),
         "p_unchanged": np.clip(1 - probability - opposite, 0, 1),
     }
     log_odds = -special.logit(found["p_unchanged"])

@@ -4,8 +4,8 @@ Subtracting the two posteriors would not do: each is shrunk by its own parent, a
 take differences to be common. Instead the unshrunk differences get a sparse parent of their own.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
-from itertools import chain
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -20,11 +20,12 @@ from bayescorr.messages import require_count, require_share
 from bayescorr.models.differences import difference_model
 from bayescorr.posteriors.query import passes_fdr, require_rows
 from bayescorr.posteriors.ranking import q_values
+from bayescorr.posteriors.studies import ComparedGroups, Contrast
 from bayescorr.registry import posterior_of
 from bayescorr.results.changes import changes_of
 from bayescorr.results.gene_sets import module_members
-from bayescorr.results.groups import Groups
-from bayescorr.results.shuffling import Shuffling
+from bayescorr.results.permutations import Shuffled
+from bayescorr.samplers.base import INTERPRETED
 
 type Fits = xr.DataTree | Sequence[xr.DataTree] | Mapping[Any, xr.DataTree]
 
@@ -33,6 +34,8 @@ PARENT_VARIABLES = 2000
 INFLATION_SHUFFLES, INFLATION_VARIABLES = 100, 150
 TESTED_VARIABLES = 400
 MODULE_VARIABLES = 60
+# With so many shuffles, one changed module among the rest can reach a q-value of 0.01.
+SHUFFLES_FOR_EACH_MODULE, ENOUGH_AS_LARGE = 100, 10
 # In a wider table, this share of the test's level goes to the largest difference among all pairs.
 SHARE_OF_ALL_PAIRS = 0.2
 # The far tails of real tables are heavier than those of a few of their variables.
@@ -99,36 +102,35 @@ def differences(
     require_share("min_change", min_change, "both")
     require_share("fdr", 0 if fdr is None else fdr, "both")
     require_share("ci_prob", ci_prob, "neither")
-    labels, groups, shuffling = _groups(fit_a, (fit_b, *more), paired, random_seed)
-    names, taught = groups.names, groups.some_columns(PARENT_VARIABLES)
+    labels, groups = _groups(fit_a, (fit_b, *more), "differences", paired, random_seed)
+    names, teaching = groups.names, groups.some_columns(PARENT_VARIABLES)
     chosen = np.arange(len(names)) if variables is None else np.unique(positions(variables, names))
-    listed, count = taught if len(taught) == len(names) else chosen, groups.comparisons.shape[1]
+    listed = teaching if len(teaching) == len(names) else chosen
+    count = groups.comparisons.shape[1]
     what = f"The pairs of {len(listed):,} variables"
     require_rows(count * len(listed) * (len(listed) - 1), what, "Choose some with variables=[...].")
-    part, pairs = groups.among(taught)
-    z_a, z_b, error = (x.ravel() for x in part.contrast(pairs))
-    if not (known := np.isfinite(error)).any():
+    pairs = groups.pairs_among(teaching)
+    contrast = groups.contrast(pairs)
+    known = np.isfinite(contrast.error)
+    if not known.any():
         raise ValueError("No pair has four samples in each group.")
-    sizes, scale = _chance(groups, shuffling, INFLATION_VARIABLES, INFLATION_SHUFFLES)
-    if np.size(scale) != len(error):  # Pairs that were not shuffled get nearly the widest scale.
-        scale = float(np.quantile(scale, 0.95))
-    inflation = scale * max(1.0, *_inflation(sizes, _pair_count(groups, INFLATION_VARIABLES)))
-    model = difference_model((z_b - z_a)[known], (inflation * error)[known])
-    trace = Sampling(100, 150, 2, 1, shuffling.rng, False).run(model)
-    if listed is not taught:
-        part, pairs = groups.among(listed)
-        z_a, z_b, error = (x.ravel() for x in part.contrast(pairs))
+    shuffled = Shuffled.of(groups, INFLATION_VARIABLES, INFLATION_SHUFFLES)
+    inflation = max(1.0, *shuffled.inflation()) * shuffled.scale_for(contrast)
+    change = contrast.later - contrast.earlier
+    model = difference_model(change[known], (inflation * contrast.error)[known])
+    sampling = Sampling(100, 150, 2, 1, groups.rng, False)
+    trace = sampling.run(model, compile_kwargs={"mode": INTERPRETED})
+    if listed is not teaching:
+        pairs = groups.pairs_among(listed)
+        contrast = groups.contrast(pairs)
+    z_a, z_b, error = contrast.earlier, contrast.later, inflation * contrast.error
     logits = np.asarray(trace["posterior"]["logits"])
-    table = changes_of(z_a, z_b, inflation * error, logits, min_change, ci_prob)
-    for at, (name, end) in enumerate(zip(("source", "target"), pairs, strict=True)):
-        table.insert(at, name, part.names[np.tile(end, count)])
+    changes = changes_of(z_a.ravel(), z_b.ravel(), error.ravel(), logits, min_change, ci_prob)
+    ends = {"source": names[np.tile(pairs[0], count)], "target": names[np.tile(pairs[1], count)]}
     if count > 1 or not isinstance(fit_a, xr.DataTree):
-        for at, (name, which) in enumerate(
-            zip(("group_a", "group_b"), groups.comparisons, strict=True)
-        ):
-            table.insert(
-                2 + at, name, pd.Index(labels, tupleize_cols=False)[which].repeat(len(pairs[0]))
-            )
+        earlier, later = groups.comparisons.repeat(len(pairs[0]), axis=1)
+        ends |= {"group_a": labels[earlier], "group_b": labels[later]}
+    table = pd.DataFrame(ends).join(changes)
     table = table.sort_values("probability", ascending=False, kind="stable", ignore_index=True)
     table["q_value"] = q_values(table["probability"])
     table["q_among"] = len(table)
@@ -162,11 +164,16 @@ def difference_test(
     Series
         The ``mean_square`` and the ``largest`` of the pairs' standardised differences, which show
         many small changes and a few large ones, and one ``p_value`` for whichever is rarer.
+        ``strength_p_value`` is that of a test of their global strength, the sum of the sizes of
+        their edges.
 
     Notes
     -----
     Of more than 400 variables, a fixed 400 are shuffled. The largest difference is still that among
     all pairs, and is judged by Bonferroni's bound, at the scale that the shuffles show.
+
+    Global strength sums the unshrunk strengths of the pairs that stand out from zero in the groups
+    together, each in the direction that it has there. So a noisier group does not look stronger.
 
     Examples
     --------
@@ -177,19 +184,23 @@ def difference_test(
     True
     """
     require_count(19, shuffles=shuffles)
-    _, groups, shuffling = _groups(fit_a, (fit_b, *more), paired, random_seed)
-    found, scale = _chance(groups, shuffling, TESTED_VARIABLES, shuffles)
-    # The ranks of two statistics tie. Their sizes in sds break the ties, which would cost power.
-    sds = ((found - found.mean(axis=0)) / np.maximum(found.std(axis=0), 1e-12)).max(axis=1)
-    rarest = stats.rankdata(-found, method="max", axis=0).min(axis=1) - special.expit(sds / 100)
-    p_value, largest = np.mean(rarest <= rarest[0]), found[0, 1]
-    if len(groups.some_columns(TESTED_VARIABLES)) < len(groups.names):
-        (largest, count), shuffled = groups.largest_deviate(), _pair_count(groups, TESTED_VARIABLES)
-        spread = np.quantile(scale, 0.95) * max(_inflation(found, shuffled)[1], 1)
+    _, groups = _groups(fit_a, (fit_b, *more), "difference_test", paired, random_seed)
+    shuffled = Shuffled.of(groups, TESTED_VARIABLES, shuffles)
+    p_value, largest = shuffled.p_value(), shuffled.largest[0]
+    if len(groups.shuffled_columns(TESTED_VARIABLES)) < len(groups.names):
+        largest, count = groups.largest_deviate()
+        spread = shuffled.wide_scale * max(shuffled.inflation()[1], 1)
         anywhere = 2 * count * special.ndtr(-largest / (TAIL_MARGIN * spread))
         p_value = min(p_value / (1 - SHARE_OF_ALL_PAIRS), anywhere / SHARE_OF_ALL_PAIRS, 1)
         p_value = max(p_value, 1 / (shuffles + 1))
-    return pd.Series({"mean_square": found[0, 0], "largest": largest, "p_value": p_value})
+    return pd.Series(
+        {
+            "mean_square": shuffled.mean_square[0],
+            "largest": largest,
+            "p_value": p_value,
+            "strength_p_value": np.mean(shuffled.strength >= shuffled.strength[0]),
+        }
+    )
 
 
 def module_differences(
@@ -213,8 +224,11 @@ def module_differences(
         looks tighter in the group in which it was found. Of a large one, a fixed 60 members count.
     ci_prob : float
         The mass of the intervals, which are normal with the shuffles' standard deviation.
-    shuffles, random_seed
-        As in :func:`difference_test`.
+    shuffles : int
+        The least number of random regroupings. A module whose change is rare among those gets
+        more, up to 100 for each module, so that its q-value can be small.
+    random_seed : int
+        Seeds them.
 
     Returns
     -------
@@ -233,31 +247,51 @@ def module_differences(
     """
     require_count(19, shuffles=shuffles)
     require_share("ci_prob", ci_prob, "neither")
-    _, groups, shuffling = _groups(fit_a, [fit_b], paired, random_seed)
-    found = {}
+    _, groups = _groups(fit_a, [fit_b], "module_differences", paired, random_seed)
+    members_of = module_members(modules, groups.names)
+    most_shuffles = max(shuffles, SHUFFLES_FOR_EACH_MODULE * len(members_of))
     reach = special.ndtri((1 + ci_prob) / 2) * np.array([0, -1, 1])
-    for label, members in module_members(modules, groups.names).items():
-        part, pairs = groups.among(np.random.default_rng(0).permutation(members)[:MODULE_VARIABLES])
+    found = {}
+    for label, members in members_of.items():
+        pairs = groups.pairs_among(np.random.default_rng(0).permutation(members)[:MODULE_VARIABLES])
         if not len(pairs[0]):
             continue
-        z = np.array([x.contrast(pairs) for x in chain([part], shuffling(part, shuffles))])[
-            :, :2, 0
-        ]
-        z_a, z_b = (z * np.sign(z.sum(axis=1, keepdims=True))).mean(axis=2).T
-        middle, gap = (z_a[0] + z_b[0]) / 2, z_b - z_a
-        half = (gap[0] + reach * gap[1:].std()) / 2
-        rare = np.mean(np.abs(gap) >= abs(gap[0]))
+        z_a, z_b = _typical_z(groups.contrast(pairs))
+        gaps = _shuffled_gaps(groups.shuffles(pairs), shuffles, most_shuffles)
+        middle, half = (z_a + z_b) / 2, (z_b - z_a + reach * gaps[1:].std()) / 2
         change = np.tanh(middle + half) - np.tanh(middle - half)
-        found[label] = [len(members), np.tanh(z_a[0]), np.tanh(z_b[0]), *change, rare]
+        p_value = np.mean(np.abs(gaps) >= abs(gaps[0]))
+        found[label] = [len(members), np.tanh(z_a), np.tanh(z_b), *change, p_value]
     columns = ["size", "raw_a", "raw_b", "change", "change_low", "change_high", "p_value"]
     table = pd.DataFrame.from_dict(found, orient="index", columns=columns).rename_axis("module")
     return table.assign(q_value=stats.false_discovery_control(table["p_value"].to_numpy(float)))
 
 
+def _typical_z(contrast: Contrast) -> tuple[float, float]:
+    """Each group's mean z, with each pair in the direction that it has on average."""
+    signs = np.sign(contrast.earlier + contrast.later)
+    return np.mean(signs * contrast.earlier), np.mean(signs * contrast.later)
+
+
+def _shuffled_gaps(contrasts: Iterator[Contrast], fewest: int, most: int) -> np.ndarray:
+    """The change of the typical z, first as observed.
+
+    Shuffling goes on until enough changes are as large as that (Besag and Clifford, 1991).
+    """
+    gaps: list[float] = []
+    as_large = 0
+    for z_a, z_b in map(_typical_z, islice(contrasts, most + 1)):
+        gaps.append(z_b - z_a)
+        as_large += abs(gaps[-1]) >= abs(gaps[0])
+        if len(gaps) > fewest and as_large > ENOUGH_AS_LARGE:
+            break
+    return np.array(gaps)
+
+
 def _groups(
-    fits: Fits, more: Sequence[xr.DataTree | None], paired: bool | None, seed: Seed
-) -> tuple[list[Hashable], Groups, Shuffling]:
-    """The groups' names, their estimates, and the way to shuffle them."""
+    fits: Fits, more: Sequence[xr.DataTree | None], analysis: str, paired: bool | None, seed: Seed
+) -> tuple[pd.Index, ComparedGroups]:
+    """The groups' names, and the groups."""
     if isinstance(fits, xr.DataTree):
         fits = [fits, *(x for x in more if x is not None)]
     elif any(x is not None for x in more):
@@ -267,36 +301,6 @@ def _groups(
     )
     if len(named) < 2:
         raise ValueError("A comparison needs the fits of at least two groups.")
-    groups = Groups.of([posterior_of(fit) for fit in named.values()])
-    return list(named), groups, Shuffling.of(groups.tables, paired, np.random.default_rng(seed))
-
-
-def _chance(
-    groups: Groups, shuffling: Shuffling, most: int, shuffles: int
-) -> tuple[np.ndarray, np.ndarray | float]:
-    """The mean square and the largest of the standardised differences, first as observed.
-
-    The errors of paired or of linearised estimates have no simple formula. Each pair's is then
-    scaled by its own spread over the shuffles, which is returned too.
-    """
-    part, pairs = groups.among(groups.some_columns(most))
-    every = chain([part.pooled()], shuffling(part, shuffles))
-    deviates = np.array([np.abs(x.deviates(pairs)).astype(np.float32).ravel() for x in every])
-    scale: np.ndarray | float = 1.0
-    if shuffling.paired or groups.anchors:
-        scale = np.sqrt(np.einsum("sp,sp->p", deviates, deviates) / len(deviates)).clip(1e-3)
-        deviates /= scale
-    sizes = np.vecdot(deviates, deviates) / deviates.shape[1], deviates.max(axis=1)
-    return np.column_stack(sizes).astype(float), scale
-
-
-def _inflation(sizes: np.ndarray, count: int) -> tuple[float, float]:
-    """By how much an unlucky shuffle's mean square and largest difference pass the errors."""
-    square, largest = np.quantile(sizes[1:], 0.95, axis=0)
-    return np.sqrt(square * count / stats.chi2.ppf(0.95, count)), largest / stats.norm.isf(
-        0.025 / count
-    )
-
-
-def _pair_count(groups: Groups, most: int) -> int:
-    return len(groups.among(groups.some_columns(most))[1][0]) * groups.comparisons.shape[1]
+    posteriors = [posterior_of(fit) for fit in named.values()]
+    groups = ComparedGroups(posteriors, analysis, paired, np.random.default_rng(seed))
+    return pd.Index(list(named), tupleize_cols=False), groups

@@ -67,9 +67,11 @@ def named_pairs(posterior: Posterior, pairs: Any) -> Pairs:
     )
     if not 0 < named.size <= 2 * MAX_PAIRS or named.shape[-1] != 2:
         raise ValueError(f"Name from 1 to {MAX_PAIRS:,} pairs, as in [('GAL1', 'GAL10')].")
-    names = posterior.table.variables
+    names = posterior.variables
     ends = pd.DataFrame(positions(named.ravel(), names).reshape(-1, 2)).drop_duplicates()
     source, target = ends.to_numpy().T
-    for same in source[source == target][:1]:
+    twice = source[source == target]
+    if len(twice):
+        same = twice[0]
         raise ValueError(f"A pair needs two variables, not {names[same]!r} twice.")
     return source, target

@@ -1,12 +1,10 @@
 """Each module's first principal component, and the traits that it follows."""
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
 from bayescorr.keywords import BySample, Modules, Seed
-from bayescorr.pairwise.clustering import eigengene, unit_columns
 from bayescorr.posteriors.base import Posterior
 from bayescorr.registry import posterior_of
 from bayescorr.results.gene_sets import module_members
@@ -42,16 +40,8 @@ def eigengenes(fit: xr.DataTree, modules: Modules, *, var_name: str | None = Non
 
 def eigengenes_of(posterior: Posterior, modules: Modules) -> pd.DataFrame:
     """:func:`eigengenes` for a posterior."""
-    table = posterior.table
-    table.require_samples("An eigengene")
-    scores = posterior.observed.marginal_scores
-    found = {
-        label: eigengene(unit_columns(scores.subset(members).values()))
-        for label, members in module_members(modules, table.variables).items()
-    }
-    samples = table.level_rows.samples
-    scaled = pd.DataFrame(found, samples, dtype=float) * np.sqrt(len(samples) - 1)
-    return scaled.rename_axis(index="sample", columns="module")
+    found = posterior.rows.eigengenes(module_members(modules, posterior.variables))
+    return found.rename_axis(index="sample", columns="module")
 
 
 def module_traits(
@@ -91,8 +81,9 @@ def module_traits(
     -----
     Traits are few and unlike each other, so nothing is shared among them: each correlation has a
     flat prior, and the q-values are Benjamini and Hochberg's. A trait with fewer than five cases
-    has no answer. Where the traits or the order of the rows show sets of samples that are alike, as
-    a donor's are, a trait that is constant within them has as few samples as those sets are worth.
+    has no answer. A trait's rows do not depend on the other traits. Where its own values or the
+    order of the rows show sets of samples that are alike, as a donor's are, it has as few samples
+    as those sets are worth.
 
     Examples
     --------
@@ -104,6 +95,7 @@ def module_traits(
     ['a', 'state[well]']
     """
     posterior = posterior_of(fit, var_name)
+    posterior.rows.require("module_traits")
     summaries = eigengenes_of(posterior, modules)
-    members = module_members(modules, posterior.table.variables)
+    members = module_members(modules, posterior.variables)
     return against_traits(posterior, summaries, traits, min_strength, ci_prob, missing, members)

@@ -4,10 +4,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayescorr.data.summaries import SummaryTable
 from bayescorr.keywords import BySample
 from bayescorr.messages import require_share
-from bayescorr.pairwise.levels import scores_of_table
 from bayescorr.posteriors.base import HasFactors, Posterior, interval_columns
 from bayescorr.posteriors.pair_draws import summary
 from bayescorr.registry import posterior_of
@@ -54,11 +52,10 @@ def factors(fit: xr.DataTree, *, ci_prob: float = 0.95) -> xr.Dataset:
 
 def factors_of(posterior: Posterior, ci_prob: float = 0.95) -> xr.Dataset:
     """:func:`factors` for a posterior."""
-    table = posterior.table
     draws = (
         posterior.loadings()
         if isinstance(posterior, HasFactors)
-        else np.empty((1, 0, len(table.variables)))
+        else np.empty((1, 0, len(posterior.variables)))
     )
     draws = _rotated(draws[:: max(len(draws) // MOST_DRAWS, 1)].astype(float))
     found: dict[str, tuple] = {}
@@ -69,23 +66,20 @@ def factors_of(posterior: Posterior, ci_prob: float = 0.95) -> xr.Dataset:
         rows = summary(values.reshape(-1, len(draws)), ci_prob).reshape(3, *values.shape[:-1])
         columns = interval_columns(name, rows) if len(draws) > 1 else {name: rows[0]}
         found |= {key: (dims, column) for key, column in columns.items()}
-    coords = {"variable": table.coords["feature"], "factor": np.arange(draws.shape[1]) + 1}
-    if isinstance(table, SummaryTable):
-        return xr.Dataset(found, coords)
-    scores = (
-        _scores(draws.mean(axis=0), scores_of_table(table).values())
-        if draws.size
-        else np.empty((len(table.level_rows.samples), 0))
-    )
-    return xr.Dataset(
-        found | {"scores": (("sample", "factor"), scores)},
-        coords | {"sample": table.level_rows.coords["observation"]},
-    )
+    coords = {
+        "variable": posterior.variables.to_numpy(object),
+        "factor": np.arange(draws.shape[1]) + 1,
+    }
+    if posterior.rows.supports("eigengenes"):
+        scores = posterior.rows.factor_scores(draws.mean(axis=0))
+        found["scores"] = ("sample", "factor"), scores.to_numpy()
+        coords["sample"] = scores.index.to_numpy(object)
+    return xr.Dataset(found, coords)
 
 
 def factor_traits(posterior: Posterior, found: xr.Dataset, traits: BySample) -> pd.DataFrame:
     """The table of ``module_traits``, with the factors' scores in the place of eigengenes."""
-    posterior.table.require_samples("A factor's score")
+    posterior.rows.require("module_traits")
     return against_traits(posterior, pd.DataFrame(found["scores"].to_pandas()), traits)
 
 
@@ -104,7 +98,8 @@ def _rotated(draws: np.ndarray) -> np.ndarray:
 
 
 def _varimax(loadings: np.ndarray) -> np.ndarray:
-    rotated = (principal := np.linalg.svd(loadings, full_matrices=False)[0].T @ loadings)
+    principal = np.linalg.svd(loadings, full_matrices=False)[0].T @ loadings
+    rotated = principal
     for _ in range(VARIMAX_ROUNDS):
         gradient = rotated**3 - rotated * (rotated**2).mean(axis=1, keepdims=True)
         rotated = _nearest_rotation(gradient @ principal.T) @ principal
@@ -114,13 +109,3 @@ def _varimax(loadings: np.ndarray) -> np.ndarray:
 def _nearest_rotation(matrices: np.ndarray) -> np.ndarray:
     left, _, right = np.linalg.svd(matrices)
     return left @ right
-
-
-def _scores(loadings: np.ndarray, values: np.ndarray) -> np.ndarray:
-    seen, weights = ~np.isnan(values), loadings / np.maximum(1 - (loadings**2).sum(axis=0), 0.01)
-    patterns, which = np.unique(seen, axis=0, return_inverse=True)
-    inverses = np.array(
-        [np.linalg.inv(np.eye(len(weights)) + (weights * x) @ loadings.T) for x in patterns]
-    )
-    pulls = np.nan_to_num(values / np.nanstd(values, axis=0)) @ weights.T
-    return np.einsum("sab,sb->sa", inverses[which], pulls)

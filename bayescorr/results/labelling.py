@@ -1,17 +1,14 @@
 """A fit under the names that its readers know."""
 
-import json
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
 
 import pandas as pd
 import xarray as xr
 
-from bayescorr.data.coding import Coding
 from bayescorr.data.labels import as_labels, kept_apart
 from bayescorr.registry import as_fit
 from bayescorr.results.network import checked_annotations
-from bayescorr.storage.groups import settings_of
+from bayescorr.storage.renaming import stored_variables, with_names
 
 
 def relabel(fit: xr.DataTree, labels: pd.Series | Mapping[Hashable, str]) -> xr.DataTree:
@@ -37,26 +34,8 @@ def relabel(fit: xr.DataTree, labels: pd.Series | Mapping[Hashable, str]) -> xr.
     >>> bc.pairs(bc.relabel(fit, {"x1": "GAL1", "x2": "GAL1"}))["source"].tolist()
     ['GAL1 (x1)', 'GAL1 (x1)', 'GAL1 (x2)']
     """
-    fit = as_fit(fit).copy()
-    new = shown_names(labels, as_labels(fit["table"].to_dataset()["feature"].values)).to_dict()
-
-    def renamed(label: str) -> str:
-        return new.get(label) or " ~ ".join(new.get(x, x) for x in label.split(" ~ "))
-
-    for node in fit.subtree:
-        group = node.to_dataset(inherit=False)
-        for dim in (x for x in ("feature", "pair", "causes") if x in group.coords):
-            group[dim] = as_labels(map(renamed, map(str, group[dim].values))).to_numpy(object)
-        if "coding" in group.attrs:
-            coding = Coding.from_text(group.attrs["coding"])
-            categories = {renamed(name): x for name, x in coding.categories.items()}
-            coding = replace(coding, categories=categories, numbered=(coding.numbered[0], False))
-            group = group.assign_attrs(coding=coding.text())
-        node.dataset = group
-    settings = settings_of(fit)
-    settings |= {"given": list(map(renamed, settings["given"]))} if settings.get("given") else {}
-    fit.attrs = fit.attrs | {"settings": json.dumps(settings)}
-    return fit
+    fit = as_fit(fit)
+    return with_names(fit, shown_names(labels, stored_variables(fit)).to_dict())
 
 
 def shown_names(labels: pd.Series | Mapping[Hashable, str], variables: pd.Index) -> pd.Series:

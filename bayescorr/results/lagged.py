@@ -62,7 +62,7 @@ def lagged(
     posterior = posterior_of(fit)
     if f"{LAGGED}matrix" not in posterior.fit.children:
         raise ValueError("This fit has no lagged network. That needs fit_selection with time=.")
-    table = LaggedEffects(posterior.fit, posterior.table.variables).table(min_strength, ci_prob)
+    table = LaggedEffects(posterior.fit, posterior.variables).table(min_strength, ci_prob)
     own = table["source"] == table["target"]
     table["q_value"] = table.groupby(own)["probability"].transform(q_values)
     log_odds, prior = table.pop("log_odds").to_numpy(), table.pop("prior").to_numpy()

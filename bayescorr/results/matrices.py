@@ -1,19 +1,16 @@
 """One correlation or covariance matrix from a fit."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import special
 
-from bayescorr.data.covariates import residuals, standardized
-from bayescorr.data.margins import hermite_coefficients
 from bayescorr.keywords import Names
 from bayescorr.messages import require_memory
-from bayescorr.pairwise.kernels.series import apply_series
 from bayescorr.posteriors.base import HasGraph, Posterior
 from bayescorr.posteriors.query import chosen_columns
 from bayescorr.registry import posterior_of
-from bayescorr.results.margins import FittedMargins
 
 BYTES_PER_ENTRY = 20
 
@@ -50,7 +47,7 @@ def correlation_matrix(
     """
     posterior = posterior_of(fit, var_name)
     columns = chosen_columns(posterior, variables)
-    names = posterior.table.variables[columns]
+    names = posterior.variables[columns]
     return pd.DataFrame(_correlation(posterior, columns), names, names, copy=False)
 
 
@@ -81,33 +78,14 @@ def covariance_matrix(
     (2, 2)
     """
     posterior = posterior_of(fit, var_name)
-    posterior.require_measurements("A covariance")
-    posterior.table.require_own_margins("A covariance")
-    columns, table = chosen_columns(posterior, variables), posterior.table
-    sd = np.sqrt(moderated_variances(table.values, table.design) * table.variance_shares)[columns]
-    matrix, names = _correlation(posterior, columns), table.variables[columns]
-    if isinstance(posterior, HasGraph) and not (table.complete or table.level_title):
-        whole = posterior.correlation(np.arange(len(table.variables)))
-        sd *= FittedMargins.of(table, whole).widening[columns]
-    if table.marginals == "copula":
-        # Each term is a Schur product of positive definite matrices, so the sum is one too.
-        terms = hermite_coefficients(standardized(table.values[:, columns], table.design))
-        apply_series(matrix, np.ascontiguousarray(terms.T))
-        np.fill_diagonal(matrix, 1)
-    matrix *= sd
-    matrix *= sd[:, None]
+    posterior.rows.require("covariance_matrix")
+    columns = chosen_columns(posterior, variables)
+    whole = None
+    if isinstance(posterior, HasGraph):
+        whole = partial(posterior.correlation, np.arange(len(posterior.variables)))
+    matrix = posterior.rows.covariance(_correlation(posterior, columns), columns, whole)
+    names = posterior.variables[columns]
     return pd.DataFrame(matrix, names, names, copy=False)
-
-
-def moderated_variances(values: np.ndarray, design: np.ndarray) -> np.ndarray:
-    """Residual variances, their logs shrunk together as far as they look alike (James-Stein)."""
-    half_dof = np.maximum((~np.isnan(values)).sum(axis=0) - design.shape[1], 1) / 2
-    variances = np.nansum(residuals(values, design) ** 2, axis=0) / (2 * half_dof)
-    logs = np.log(variances) - special.digamma(half_dof) + np.log(half_dof)
-    noise = special.polygamma(1, half_dof)
-    spread = ((logs - logs.mean()) ** 2).sum() / max(len(logs) - 3, 1e-9) - noise.mean()
-    kept = max(spread, 0) / (max(spread, 0) + noise)
-    return np.exp(logs.mean() + kept * (logs - logs.mean()) + kept * noise / 2 * (1 - kept))
 
 
 def _correlation(posterior: Posterior, columns: np.ndarray) -> np.ndarray:

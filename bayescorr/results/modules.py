@@ -10,7 +10,8 @@ import xarray as xr
 
 from bayescorr.keywords import Modules, Seed
 from bayescorr.messages import require_count, require_share
-from bayescorr.pairwise.clustering import NONE, Clustering, eigengene, unit_columns
+from bayescorr.pairwise.clustering import NONE, Clustering
+from bayescorr.pairwise.columns import eigengene
 from bayescorr.posteriors.query import DEFAULT_STRENGTHS, Query
 from bayescorr.registry import posterior_of
 
@@ -93,26 +94,20 @@ def modules_of(
     require_count(2, min_size=2 if min_size is None else min_size)
     require_share("merge_above", merge_above, "both")
     posterior, rng = query.posterior, np.random.default_rng(random_seed)
-    names, has_rows = posterior.table.variables, len(posterior.table.samples) > 0
-    columns = unit_columns(posterior.observed.marginal_scores.values()) if has_rows else None
-    if columns is None:
-        labellings = _communities(query, min_size or 2, rng)
-    elif len(names) > MAX_VARIABLES:
+    names, columns = posterior.variables, None
+    if len(names) > MAX_VARIABLES:
         raise ValueError(f"modules takes up to {MAX_VARIABLES:,} variables, not {len(names):,}.")
-    else:
+    labellings = _communities(query, min_size or 2, rng)
+    if posterior.rows.supports("modules"):
+        columns = posterior.rows.correlation_columns()
         size = min_size or int(np.clip(np.sqrt(len(names)) / 3, 3, 20))
-        dof = columns.shape[1] - posterior.observed.marginal_scores.lost - 2
         marginal = posterior.strength == "correlation"
         least = query.strength if marginal else DEFAULT_STRENGTHS["correlation"]
-        rules = Clustering(columns, dof, size, merge_above, np.sqrt(least), signed and marginal)
+        rules = Clustering(columns, size, merge_above, np.sqrt(least), signed and marginal)
         if query.dense_network:
             labellings = _clusters(rules, rng)
-        elif posterior.of_measurements and posterior.table.pairs.whole:
-            labellings = (
-                rules.merged(x, by_noise=False) for x in _communities(query, min_size or 2, rng)
-            )
-        else:
-            labellings = _communities(query, min_size or 2, rng)
+        elif posterior.of_measurements and posterior.has_all_pairs:
+            labellings = (rules.merged(x, by_noise=False) for x in labellings)
     labels = next(labellings)
     overlaps = [_overlap(labels, next(labellings)) for _ in range(repeats)]
     numbers, membership = np.zeros(len(names), int), np.full(len(names), np.nan)
@@ -120,7 +115,8 @@ def modules_of(
     for number, members in enumerate(sorted(groups, key=lambda x: (-len(x), x[0])), start=1):
         numbers[members] = number
         if columns is not None:
-            membership[members] = columns[members] @ eigengene(columns[members])
+            own = columns.samples[members]
+            membership[members] = own @ eigengene(own)
     stability = np.mean(overlaps, axis=0) if repeats else np.nan
     found = {"module": numbers, "membership": membership, "stability": stability}
     table = pd.DataFrame(found, names.rename("variable"))[numbers > 0]
@@ -131,17 +127,18 @@ def modules_or_default(query: Query, given: Modules | None = None, repeats: int 
     """The user's modules, or else the default ones. A table past their limit has none."""
     if given is not None:
         return given
-    if len(query.posterior.table.variables) > MAX_VARIABLES:
+    if len(query.posterior.variables) > MAX_VARIABLES:
         return pd.DataFrame(columns=["module", "membership", "stability"]).rename_axis("variable")
     return modules_of(query, repeats=repeats)
 
 
 def _clusters(rules: Clustering, rng: np.random.Generator) -> Iterator[np.ndarray]:
     """The modules, and then those to which each bootstrap sample leads from them."""
-    yield (labels := rules.refined(rules.cores()))
-    n = rules.columns.shape[1]
+    labels = rules.refined(rules.cores())
+    yield labels
+    n = rules.columns.samples.shape[1]
     while True:
-        columns = unit_columns(rules.columns[:, rng.integers(n, size=min(n, RESAMPLED_SAMPLES))].T)
+        columns = rules.columns.of_samples(rng.integers(n, size=min(n, RESAMPLED_SAMPLES)))
         yield replace(rules, columns=columns).refined(labels, RESAMPLED_ROUNDS)
 
 
@@ -154,7 +151,7 @@ def _communities(query: Query, min_size: int, rng: np.random.Generator) -> Itera
     edges = query.is_edge(probability)
     starts = int(np.clip(GRAPH_EDGES // max(edges.sum(), 1), 1, LOUVAIN_STARTS))
     while True:
-        graph, labels = nx.Graph(), np.full(len(query.posterior.table.variables), NONE)
+        graph, labels = nx.Graph(), np.full(len(query.posterior.variables), NONE)
         graph.add_weighted_edges_from(zip(source[edges], target[edges], sizes[edges], strict=True))
         seeds = rng.integers(2**31, size=starts).tolist()
         tries = [nx.community.louvain_communities(graph, seed=seed) for seed in seeds]
@@ -169,7 +166,8 @@ def _overlap(labels: np.ndarray, others: np.ndarray) -> np.ndarray:
     """For each variable, Jaccard's index of its modules in two labellings."""
 
     def sizes(keys: np.ndarray) -> np.ndarray:
-        return np.bincount(keys := np.unique(keys, return_inverse=True)[1])[keys]
+        _, which, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        return counts[which]
 
     both = sizes(labels * (others.max() + 2) + others)
     return np.where(others == NONE, 0, both / (sizes(labels) + sizes(others) - both))

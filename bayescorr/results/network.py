@@ -129,8 +129,8 @@ def stream_graphml(
 
 def node_table(query: Query, modules: Modules, annotations: pd.DataFrame | None) -> pd.DataFrame:
     """What is known of each variable, in the order of the table."""
-    first = module_labels(modules, query.posterior.table.variables)
-    first.index = query.posterior.table.variables[first.index]
+    first = module_labels(modules, query.posterior.variables)
+    first.index = query.posterior.variables[first.index]
     nodes = hubs_of(query).join(within_modules(query, first).convert_dtypes())
     if isinstance(modules, pd.DataFrame):
         nodes = nodes.join(modules.filter(["membership", "stability"]).astype(float))
@@ -147,12 +147,14 @@ def checked_annotations(annotations: pd.DataFrame, variables: pd.Index) -> pd.Da
     """A row for each variable, which is empty if the annotations do not name it."""
     notes = pd.DataFrame(annotations).convert_dtypes()
     notes = notes.set_axis(as_labels(notes.index)).set_axis(as_labels(notes.columns), axis=1)
-    if not (known := notes.index.isin(variables)).any():
+    known = notes.index.isin(variables)
+    if not known.any():
         raise ValueError(
             f"Annotations are labelled by variable, such as {listing(variables[:3])}, but these "
             f"are labelled {listing(notes.index[:3])}."
         )
-    if len(repeated := notes.index[known & notes.index.duplicated()].unique()):
+    repeated = notes.index[known & notes.index.duplicated()].unique()
+    if len(repeated):
         raise ValueError(f"The annotations have several rows for {listing(repeated)}.")
     return notes[known].reindex(variables)
 

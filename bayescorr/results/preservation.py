@@ -3,17 +3,16 @@
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import sparse, stats
+from scipy import sparse, special, stats
 
 from bayescorr.keywords import BySample, Data, Modules, Seed
 from bayescorr.messages import require_count, require_share
-from bayescorr.pairwise.clustering import eigengene, unit_columns
-from bayescorr.pairwise.levels import scores_of_table
+from bayescorr.pairwise.columns import CorrelationColumns, eigengene
 from bayescorr.posteriors.query import Query
 from bayescorr.registry import posterior_of
 from bayescorr.results.gene_sets import memberships, module_members
 from bayescorr.results.modules import modules_of
-from bayescorr.results.replication import two_studies
+from bayescorr.results.replication import second_study_of
 
 COLUMNS = ["size", "density", "density_other", "density_chance", "agreement", "z", "p_value"]
 
@@ -65,50 +64,58 @@ def preservation(
     require_count(19, shuffles=shuffles)
     posterior, rng = posterior_of(fit), np.random.default_rng(random_seed)
     modules = modules_of(Query(posterior), repeats=0) if modules is None else modules
-    memberships(modules, posterior.table.variables)  # Names any member that the fit does not have.
-    groups = two_studies(posterior, other, covariates)
-    scores = groups.scores
-    if posterior.strength != "correlation":
-        scores = [
-            scores_of_table(x.columns(x.variables.get_indexer(groups.names))) for x in groups.tables
-        ]
-    first, second = (unit_columns(x.values()) for x in scores)
-    found = {}
-    for label, members in module_members(modules, groups.names, partial=True).items():
-        if (size := len(members)) < 2:
-            continue
-        signs = np.sign(first[members] @ eigengene(first[members]))
-        own = [x[members] * signs[:, None] for x in (first, second)]
-        density, again = (_density(x.sum(axis=0), size) for x in own)
-        sets, beyond = (
-            _random_sets(len(second), members, signs, shuffles, rng),
-            _beyond_others(second, members),
-        )
-        chance, adjusted = (_density(sets @ x, size) for x in (second, beyond))
-        own_adjusted = _density(signs @ beyond[members], size)
-        central = [x @ x.sum(axis=0) for x in own]
-        agreement = np.corrcoef(central)[0, 1] if size > 2 and min(map(np.ptp, central)) else np.nan
-        # A common factor can mislead either comparison, so a module must pass both.
-        tests = (again, chance), (own_adjusted, adjusted)
-        z = min((x - null.mean()) / null.std() for x, null in tests)
-        p_value = max((1 + (null >= x).sum()) / (1 + shuffles) for x, null in tests)
-        found[label] = [size, density, again, chance.mean(), agreement, z, p_value]
+    memberships(modules, posterior.variables)  # Names any member that the fit does not have.
+    study = second_study_of(posterior, other, covariates, "preservation", rng)
+    first, second = study.correlation_columns()
+    found = {
+        label: _preservation(first, second, members, shuffles, rng)
+        for label, members in module_members(modules, study.names, partial=True).items()
+        if len(members) > 1
+    }
     table = pd.DataFrame.from_dict(found, orient="index", columns=COLUMNS).rename_axis("module")
     table["q_value"] = stats.false_discovery_control(table["p_value"].to_numpy(float))
     return table.assign(preserved=table["q_value"] <= fdr)
 
 
-def _density(sums: np.ndarray, size: int) -> np.ndarray:
-    """The mean correlation among unit columns, from their sum."""
-    return (np.vecdot(sums, sums).astype(float) - size) / (size * (size - 1))
+def _preservation(
+    first: CorrelationColumns,
+    second: CorrelationColumns,
+    members: np.ndarray,
+    shuffles: int,
+    rng: np.random.Generator,
+) -> list[float]:
+    """One module's row of the table."""
+    size, p = len(members), len(first)
+    signs = np.sign(first.samples[members] @ eigengene(first.samples[members]))
+    module = sparse.csr_array((signs, members, [0, size]), (1, p))
+    sets = _random_sets(p, members, signs, shuffles, rng)
+    # A common factor can mislead either comparison, so a module must pass both.
+    tests = []
+    for columns in (second, _beyond_others(second, members)):
+        # Between subjects, a module's density also errs by the noise that was taken off it.
+        error = columns.errors_of_sums(module)[0] / (size * (size - 1))
+        luck = error * special.ndtri((np.arange(shuffles) + 0.5) / shuffles)
+        tests.append((_density(columns, module, size)[0], _density(columns, sets, size) + luck))
+    z = min((own - chance.mean()) / chance.std() for own, chance in tests)
+    p_value = max((1 + (chance >= own).sum()) / (1 + shuffles) for own, chance in tests)
+    central = [signs * x.covariances_with_sums(module)[members, 0] for x in (first, second)]
+    agreement = np.corrcoef(central)[0, 1] if size > 2 and min(map(np.ptp, central)) else np.nan
+    again, chance = tests[0]
+    return [size, _density(first, module, size)[0], again, chance.mean(), agreement, z, p_value]
 
 
-def _beyond_others(columns: np.ndarray, members: np.ndarray) -> np.ndarray:
+def _density(columns: CorrelationColumns, sets: sparse.csr_array, size: int) -> np.ndarray:
+    """The mean correlation within each set, from the variance of its sum."""
+    return (columns.variances_of_sums(sets).astype(float) - size) / (size * (size - 1))
+
+
+def _beyond_others(columns: CorrelationColumns, members: np.ndarray) -> CorrelationColumns:
     """The columns less what all other variables share, which would hold any set together."""
     if 2 * len(members) > len(columns):
         return columns
-    common = columns.sum(axis=0) - columns[members].sum(axis=0)
-    return unit_columns((columns - np.outer(columns @ common, common) / (common @ common)).T)
+    others = np.ones(len(columns), np.float32)
+    others[members] = 0
+    return columns.beyond_sum(others)
 
 
 def _random_sets(
@@ -119,10 +126,8 @@ def _random_sets(
     """
     size, signs = len(members), np.tile(signs, count)
     if 2 * size > p:
-        chosen, signs = (
-            np.tile(members, count),
-            signs * rng.choice(np.array([-1, 1], np.float32), len(signs)),
-        )
+        chosen = np.tile(members, count)
+        signs = signs * rng.choice(np.array([-1, 1], np.float32), len(signs))
     else:
         chosen = np.concatenate([rng.choice(p, size, replace=False) for _ in range(count)])
     return sparse.csr_array((signs, chosen, np.arange(count + 1) * size), (count, p))

@@ -9,10 +9,8 @@ import xarray as xr
 from bayescorr.data.labels import positions
 from bayescorr.keywords import Seed
 from bayescorr.messages import require_count
-from bayescorr.pairwise.levels import scores_of_table
-from bayescorr.pairwise.scores import Scores
 from bayescorr.registry import posterior_of
-from bayescorr.storage.groups import table_of
+from bayescorr.rows.model import correlations_with
 
 
 def bagged_ranks(
@@ -52,24 +50,20 @@ def bagged_ranks(
     'x2'
     """
     posterior = posterior_of(fit)
-    posterior.require_measurements("Bagging")
-    table = table_of(posterior.fit)
-    table.require_samples("Bagging")
-    table.require_values("Bagging")
-    (at,) = positions([seed], table.variables)
+    values, names = posterior.rows.values_to_subsample(), posterior.variables
+    (at,) = positions([seed], names)
     require_count(1, repeats=repeats, size=size)
-    if not 4 <= size <= len(table.level_rows.samples):
-        raise ValueError(f"size must be from 4 to {len(table.level_rows.samples)}, not {size}.")
-    others = np.delete(np.arange(len(table.variables)), at)
-    values, rng = scores_of_table(table).values(), np.random.default_rng(random_seed)
+    if not 4 <= size <= len(values):
+        raise ValueError(f"size must be from 4 to {len(values)}, not {size}.")
+    others, rng = np.delete(np.arange(len(names)), at), np.random.default_rng(random_seed)
 
     def correlations(rows: Any) -> np.ndarray:
-        return Scores.from_values(values[rows], 0).pairs(np.full_like(others, at), others)[0]
+        return correlations_with(values[rows], at, others)
 
     whole = correlations(slice(None))
     subsamples = [rng.choice(len(values), size, replace=False) for _ in range(repeats)]
     aligned = [np.sign(whole) * correlations(np.sort(rows)) for rows in subsamples]
-    ranks = pd.DataFrame([np.abs(whole), *aligned], columns=table.variables[others])
+    ranks = pd.DataFrame([np.abs(whole), *aligned], columns=names[others])
     ranks = ranks.rename_axis(columns="variable").rank(axis=1, ascending=False)
     found = {"bagged_rank": ranks[1:].mean(), "rank_sd": ranks[1:].std(), "rank": ranks.iloc[0]}
     return pd.DataFrame(found).sort_values("bagged_rank")

@@ -134,7 +134,7 @@ def neighbors(
     'x2'
     """
     query = Query(posterior_of(fit, var_name), min_strength, ci_prob)
-    names = query.posterior.table.variables
+    names = query.posterior.variables
     (at,) = positions([seed], names)
     source, target = np.full(len(names) - 1, at), np.delete(np.arange(len(names)), at)
     known = query.posterior.observed.contains(source, target)

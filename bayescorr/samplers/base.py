@@ -91,7 +91,8 @@ class AssignedStep(BlockedStep):
 
     def constant(self, model: pm.Model, tensor: TensorVariable) -> np.ndarray:
         """The value of a tensor that must not depend on any random variable."""
-        if random := parents(model, [tensor]):
+        random = parents(model, [tensor])
+        if random:
             raise self.refuse(f"it takes {listing(rv.name for rv in random)} to be known")
         return known_value(model, tensor)
 
@@ -184,7 +185,8 @@ class Slot:
         value = model.rvs_to_values[rv]
         self.key, self.dtype = value.name, value.dtype
         self.forward = None
-        if (transform := model.rvs_to_transforms[rv]) is not None:
+        transform = model.rvs_to_transforms[rv]
+        if transform is not None:
             plain = rv.type()
             transformed = transform.forward(plain, *rv.owner.inputs)
             self.forward = pytensor.function([plain], transformed, mode=INTERPRETED)

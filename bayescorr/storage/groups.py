@@ -52,8 +52,9 @@ def settings_of(fit: xr.DataTree) -> dict[str, Any]:
 def refit_settings(fit: xr.DataTree) -> dict[str, Any]:
     """The settings with which the same model can be fitted again, or the reason why it cannot."""
     settings = settings_of(fit)
-    own = "a fit cannot hold your own priors or model" * settings["own_priors"]
-    if reason := settings.get("no_refit", own):
+    own = "a fit cannot hold your own priors or model" if settings["own_priors"] else None
+    reason = settings.get("no_refit", own)
+    if reason:
         raise ValueError(f"This needs to fit the model again, but {reason}.")
     return settings
 

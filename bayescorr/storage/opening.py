@@ -40,9 +40,8 @@ def with_sample_dims(trace: xr.DataTree) -> xr.DataTree:
     """Undo the loss of a dim in ``trace.sel(chain=0)`` or ``trace.isel(draw=-1)``."""
     groups = {}
     for name, node in trace.children.items():
-        if lost := [
-            dim for dim in ("chain", "draw") if dim in node.coords and dim not in node.dims
-        ]:
+        lost = [dim for dim in ("chain", "draw") if dim in node.coords and dim not in node.dims]
+        if lost:
             groups[name] = (
                 node.to_dataset()
                 .expand_dims(lost)

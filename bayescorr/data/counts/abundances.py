@@ -33,7 +33,8 @@ def as_composition(values: np.ndarray) -> np.ndarray | None:
     spreads = {base: _spread_of_sums(_powers(probe, base)) for base in (None, *BASES)}
     if min(spreads.values()) > 1e-4 and n >= 10:
         other = _closing_base(probe)
-        if (spread := _spread_of_sums(_powers(probe, other))) < 1e-4:
+        spread = _spread_of_sums(_powers(probe, other))
+        if spread < 1e-4:
             spreads[other] = spread
     top = np.nanmax(probe, initial=0)
     possible = [x for x in spreads if x is None or top * np.log(x) < np.log(LARGEST_TOTAL)]
@@ -88,7 +89,8 @@ def as_scaled_counts(values: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None
     # Indicators and ratings have whole multiples too, but of a round unit that rows share.
     least = np.where(probe > floor, probe, np.nanmax(probe)).min(axis=1)
     least, first = np.unique(least, return_index=True)
-    if len(probe := probe[first[np.abs(2 * least - np.round(2 * least)) > 1e-9]]) < 4:
+    probe = probe[first[np.abs(2 * least - np.round(2 * least)) > 1e-9]]
+    if len(probe) < 4:
         return None
     for base, amounts in _above_floor(probe, floor):
         ratios = amounts / _least_positive(amounts)
@@ -104,13 +106,16 @@ def as_scaled_counts(values: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None
 
 def as_counts(values: np.ndarray) -> np.ndarray:
     """The counts behind a table of any of these kinds, or the nearest thing to them."""
-    if (logged := as_logged_counts(values)) is not None:
+    logged = as_logged_counts(values)
+    if logged is not None:
         return logged
-    if (scaled := as_scaled_counts(values)) is not None:
+    scaled = as_scaled_counts(values)
+    if scaled is not None:
         return scaled[0]
     parts = as_composition(values)
     amounts = values if parts is None else parts
-    if not (amounts >= 0).all() or not len(positive := amounts[amounts > 0]):
+    positive = amounts[amounts > 0]
+    if not (amounts >= 0).all() or not len(positive):
         return amounts
     # The estimated counts of RSEM, salmon and kallisto need not be whole, but they are not tiny.
     if np.mean(positive % 1 == 0) > 0.2 or (parts is None and np.median(positive) >= 10):

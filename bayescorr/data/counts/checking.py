@@ -10,11 +10,10 @@ from bayescorr.data.counts.means import fit_means
 from bayescorr.data.counts.sparse import Counts, compact_counts
 from bayescorr.data.counts.table import CountTable
 from bayescorr.data.covariates import PROBED_COLUMNS, aligned, design_matrix
-from bayescorr.data.design import MAX_SAMPLES, Design
+from bayescorr.data.design import MAX_SAMPLES, MIN_SAMPLES, Design
 from bayescorr.data.frames import anndata_values, as_frame, as_numbers
 from bayescorr.data.labels import as_labels, kept_apart, positions
 from bayescorr.data.samples import split_off
-from bayescorr.data.table import MIN_SAMPLES
 from bayescorr.messages import counted, listing, require_memory, warn
 
 # With fewer genes, what their total does to the correlations cannot be told from a network.
@@ -44,18 +43,24 @@ def check_counts(data: Any, asked: Design) -> CountTable:
     matrix = compact_counts(matrix, cells, genes)
 
     depth = _totals(Counts(matrix)) if closed else depth[rows]
-    held, left_out = samples.covariates, samples.left_out
-    if (empty := depth == 0).any():
+    covariates, left_out = samples.covariates, samples.left_out
+    empty = depth == 0
+    if empty.any():
         if (~empty).sum() < MIN_SAMPLES:
             raise ValueError(f"At least {MIN_SAMPLES} cells must have counts; {sum(~empty)} do.")
         warn(
             f"Left out {counted(empty.sum(), 'cell')} without any counts: {listing(cells[empty])}."
         )
         left_out += tuple(cells[empty])
-        matrix, cells, depth, held = matrix[~empty], cells[~empty], depth[~empty], held[~empty]
+        matrix, cells, depth, covariates = (
+            matrix[~empty],
+            cells[~empty],
+            depth[~empty],
+            covariates[~empty],
+        )
     counts, depth = Counts(matrix), depth / depth.mean()
     probed = counts.dense(slice(None, None, -(-len(genes) // PROBED_COLUMNS)))
-    design, terms = design_matrix(held, cells, np.log1p(probed / depth).T, asked.linear)
+    design, terms = design_matrix(covariates, cells, np.log1p(probed / depth).T, asked.linear)
     coefficients, dispersion = fit_means(counts, design, depth)
     return CountTable(
         values=counts,
@@ -94,7 +99,8 @@ def _split_off_depth(frame: pd.DataFrame, obs: Any, depth: Any) -> tuple[pd.Data
     if np.shape(depth) not in ((len(frame),), (len(frame), 1)) and not isinstance(depth, pd.Series):
         raise ValueError(f"depth must be a name, or a number for each of the {len(frame)} cells.")
     depth = as_numbers(aligned({"depth": depth}, frame.index))[:, 0]
-    if not (positive := depth > 0).all():
+    positive = depth > 0
+    if not positive.all():
         raise ValueError(f"depth must be positive, unlike in {listing(frame.index[~positive])}.")
     return frame, depth
 

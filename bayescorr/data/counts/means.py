@@ -85,6 +85,7 @@ def _fit(
         estimate = np.maximum(rest.excess(terms).sum(axis=1) / information, 0)
         moved = np.vecdot(step, slope) + (estimate - dispersion[active]) ** 2 * information / 2
         dispersion[active] = estimate
-        if not len(active := active[moved > SETTLED]):
+        active = active[moved > SETTLED]
+        if not len(active):
             break
     return coefficients, dispersion

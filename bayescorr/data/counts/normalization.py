@@ -86,7 +86,8 @@ def normalize_counts(
         return _normalized(frame, min_count, rng)
     frames = [as_frame(x, layer) for x in counts]
     for other in frames[1:]:
-        if len(odd := frames[0].index.symmetric_difference(other.index)):
+        odd = frames[0].index.symmetric_difference(other.index)
+        if len(odd):
             raise ValueError(f"The libraries must have the same samples, unlike {listing(odd)}.")
     parts = [_normalized(aligned(x, frames[0].index), min_count, rng) for x in frames]
     return as_frame(pd.concat(parts, axis=1))
@@ -119,8 +120,11 @@ def normalize_intensities(data: Data, *, layer: str | None = None) -> pd.DataFra
     >>> bool(abs(normalize_intensities(loaded).corr().iloc[0, 1]) < 0.2)
     True
     """
-    values = as_numbers(frame := as_frame(data, layer))
-    for row, column in np.argwhere(values < 0)[:1]:
+    frame = as_frame(data, layer)
+    values = as_numbers(frame)
+    negative = np.argwhere(values < 0)
+    if len(negative):
+        row, column = negative[0]
         raise ValueError(
             f"Raw intensities cannot be negative, but {frame.columns[column]!r} has "
             f"{values[row, column]} in sample {frame.index[row]!r}. Are these logs already?"
@@ -132,7 +136,8 @@ def normalize_intensities(data: Data, *, layer: str | None = None) -> pd.DataFra
         raise ValueError(
             f"Loading cannot be estimated from fewer than {depth.FEWEST_VARIABLES} variables."
         )
-    if (empty := common.isna().all(axis=1) & logs.notna().any(axis=1)).any():
+    empty = common.isna().all(axis=1) & logs.notna().any(axis=1)
+    if empty.any():
         raise ValueError(f"Too little was measured in {listing(frame.index[empty])}. Drop them.")
     for _ in range(POLISHES):
         loading = (common - common.sub(loading, axis=0).median()).median(axis=1).to_numpy()
@@ -149,7 +154,8 @@ def _normalized(
     bulk = _is_bulk(values, plentiful)
     if min_count is None:
         min_count = BULK_MIN_COUNT if bulk else 0
-    if not (kept := medians >= min_count).any():
+    kept = medians >= min_count
+    if not kept.any():
         raise ValueError(f"No gene has a median count of {min_count}. Lower min_count.")
     _name_left_out(frame.columns[~kept], f"with a median count under {min_count}")
     if bulk:
@@ -178,10 +184,13 @@ def _checked_counts(frame: pd.DataFrame, rng: np.random.Generator) -> tuple[np.n
     values = as_numbers(frame)
     if len(values) < 2 or np.isnan(values).all():
         raise ValueError("Depth cannot be estimated from fewer than 2 samples with values.")
-    gaps = np.isnan(values := as_counts(values))  # Among shares of a total, a gap is a zero.
+    values = as_counts(values)
+    gaps = np.isnan(values)  # Among shares of a total, a gap is a zero.
     if gaps.any() and not (values < 0).any():
         values = _filled(values, rng)
-    for row, column in np.argwhere(~(values >= 0))[:1]:
+    negative = np.argwhere(~(values >= 0))
+    if len(negative):
+        row, column = negative[0]
         raise ValueError(
             f"Counts cannot be negative, but gene {frame.columns[column]!r} has "
             f"{values[row, column]} in sample {frame.index[row]!r}."
@@ -191,7 +200,8 @@ def _checked_counts(frame: pd.DataFrame, rng: np.random.Generator) -> tuple[np.n
             f"Depth cannot be estimated from fewer than {depth.FEWEST_VARIABLES} variables. "
             "Normalise the whole table, and choose the variables afterwards."
         )
-    if (empty := ~values.any(axis=1)).any():
+    empty = ~values.any(axis=1)
+    if empty.any():
         raise ValueError(
             f"Depth cannot be estimated for samples without counts: {listing(frame.index[empty])}. "
             "Drop them."
@@ -217,7 +227,8 @@ def _filled(counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def _is_bulk(counts: np.ndarray, plentiful: np.ndarray) -> bool:
     """Whether the plentiful genes are a transcriptome, or most of a table that has few zeros."""
     zeros = counts[:, plentiful] == 0
-    if (everywhere := (~zeros.any(axis=0)).sum()) < BULK_GENES:
+    everywhere = (~zeros.any(axis=0)).sum()
+    if everywhere < BULK_GENES:
         return False
     dense = plentiful.mean() > 0.5 and zeros.mean() < 0.01
     return bool(everywhere >= TRANSCRIPTOME_GENES or dense)
@@ -230,7 +241,8 @@ def _thinned(counts: np.ndarray, rates: np.ndarray, rng: np.random.Generator) ->
 
 
 def _name_failed(samples: pd.Index, totals: np.ndarray) -> None:
-    if (failed := totals < FAILED_DEPTH * np.median(totals)).any():
+    failed = totals < FAILED_DEPTH * np.median(totals)
+    if failed.any():
         warn(
             "These samples are far shallower than the rest, and their zeros may invent edges: "
             f"{listing(samples[failed])}. Consider dropping them."

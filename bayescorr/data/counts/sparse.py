@@ -73,7 +73,9 @@ def _compact(values: Any, cells: pd.Index, genes: pd.Index) -> sparse.csc_array:
     for run in runs(matrix.nnz, CHECKED_VALUES):
         found = matrix.data[run].astype(float)
         whole = (found >= 0) & (found <= LARGEST_COUNT) & (found == np.floor(found))
-        for at in run.start + np.flatnonzero(~whole)[:1]:
+        not_counts = run.start + np.flatnonzero(~whole)
+        if len(not_counts):
+            at = not_counts[0]
             gene, value = genes[np.searchsorted(matrix.indptr, at, "right") - 1], matrix.data[at]
             raise ValueError(
                 f"Counts must be whole numbers from 0 up, but gene {gene!r} "

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
 from scipy import sparse
 
 from bayescorr.data.counts.means import Residuals, expected_counts
-from bayescorr.data.counts.sparse import Counts, refuse
+from bayescorr.data.counts.sparse import Counts
 from bayescorr.data.table import Table, stored_facts
 
 
@@ -28,9 +28,6 @@ class CountTable(Table):
     @property
     def complete(self) -> bool:
         return True
-
-    def require_values(self, what: str) -> NoReturn:
-        refuse(what)
 
     def shared_samples(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
         return np.full(len(source), len(self.samples))

@@ -22,7 +22,8 @@ def cautions(table: Table) -> list[str]:
         return []
     if isinstance(table, CountTable):
         return _count_cautions(table)
-    scores = structure.probed_scores(rows := table.independent_rows())
+    rows = table.independent_rows()
+    scores = structure.probed_scores(rows)
     if isinstance(table, SummaryTable):
         return list(filter(None, [_dominant_factor(scores)]))
     among_samples = _clusters(table) or _outliers(rows, scores)
@@ -44,7 +45,8 @@ def sample_clusters(table: Table) -> pd.Series | None:
 
 
 def _clusters(table: Table) -> str | None:
-    if (labels := sample_clusters(table)) is None:
+    labels = sample_clusters(table)
+    if labels is None:
         return None
     members = "; ".join(listing(x.index, 2) for _, x in labels.groupby(labels, observed=True))
     return (
@@ -55,7 +57,8 @@ def _clusters(table: Table) -> str | None:
 
 
 def _outliers(table: Table, scores: np.ndarray) -> str | None:
-    if not len(far := structure.gross_outliers(scores, 1)):
+    far = structure.gross_outliers(scores, 1)
+    if not len(far):
         return None
     return (
         f"The samples {listing(table.samples[far])} lie far out in many variables at once, and "
@@ -90,7 +93,8 @@ def _dominant_factor(scores: np.ndarray) -> str | None:
 
 def _missingness(table: Table) -> str | None:
     shares = np.isnan(table.values).mean(axis=0)
-    if not (heavy := shares > HEAVILY_MISSING).any():
+    heavy = shares > HEAVILY_MISSING
+    if not heavy.any():
         return None
     low = np.ptp(shares) > 0 and (
         stats.kendalltau(shares, np.nanmean(table.values, axis=0), alternative="less").pvalue < 0.01
@@ -105,7 +109,8 @@ def _missingness(table: Table) -> str | None:
 
 
 def _dependence(table: Table, scores: np.ndarray) -> str | None:
-    if (memory := structure.serial_correlation(scores)) > 0:
+    memory = structure.serial_correlation(scores)
+    if memory > 0:
         return f"Successive rows resemble each other (autocorrelation {memory:.2f}); see time=."
     likeness, pair = structure.near_copies(scores)
     if likeness > HARMFUL / 2:

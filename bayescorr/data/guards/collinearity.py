@@ -18,11 +18,13 @@ FEWEST_SHARED = 10
 
 def refuse_collinear(table: Table) -> None:
     """Raise an error that names a dependent set of columns, if one is found."""
-    if len(names := _collinear(table)):
+    names = _collinear(table)
+    if len(names):
         raise collinear_error(names)
     if not isinstance(table, LevelTable) or table.marginals != "normal":
         return
-    if len(names := _collinear(_changes(table))):
+    names = _collinear(_changes(table))
+    if len(names):
         raise ValueError(
             f"The variables {listing(names, most=15)} are exactly collinear within subjects, as a "
             "measurement and its change from baseline are. Drop one of them."
@@ -85,7 +87,8 @@ def _dependent_set(values: np.ndarray, largest: int, dof: int) -> np.ndarray:
         )
         return np.flatnonzero(np.abs(np.linalg.eigh(gram[: size + 1, : size + 1])[1][:, 0]) > 1e-5)
     for column in range(p):
-        if len(found := _forward_selection(gram, column, largest)):
+        found = _forward_selection(gram, column, largest)
+        if len(found):
             return found
     return np.empty(0, int)
 
@@ -97,7 +100,8 @@ def _forward_selection(gram: np.ndarray, column: int, largest: int) -> np.ndarra
     for step in range(largest):
         gain = covariance**2 / np.where(variance > EXACT, variance, np.inf)
         gain[chosen] = -1
-        chosen.append(best := int(gain.argmax()))
+        best = int(gain.argmax())
+        chosen.append(best)
         if gain[best] <= 0:
             break
         basis[step] = (gram[best] - basis[:step, best] @ basis[:step]) / np.sqrt(variance[best])

@@ -17,7 +17,8 @@ OVERRIDE = "If the samples are independent all the same, pass independent=True (
 def refuse_dependent_rows(table: Table) -> None:
     """Stop a fit whose rows would give a confident network by their dependence alone."""
     scores, signs = structure.probed_scores(table), []
-    if (memory := structure.serial_correlation(scores)) > HARMFUL:
+    memory = structure.serial_correlation(scores)
+    if memory > HARMFUL:
         signs.append(
             f"Each row follows the one before (autocorrelation {memory:.2f}), as in a time series. "
             "Give the order with time= (--time), or time=True if the rows are in order."
@@ -35,7 +36,8 @@ def refuse_dependent_rows(table: Table) -> None:
 
 def refuse_gross_outliers(table: Table) -> None:
     """Selection takes the rows or their ranks to be normal. The hierarchy allows for tails."""
-    if len(far := structure.gross_outliers(structure.probed_scores(table), 1.5)):
+    far = structure.gross_outliers(structure.probed_scores(table), 1.5)
+    if len(far):
         raise ValueError(
             f"The samples {listing(table.samples[far], 10)} lie far out in many variables at "
             "once, and would make edges by themselves. Drop them, or use fit_hierarchy, which "
@@ -47,7 +49,8 @@ def refuse_repeated_labels(data: object, covariates: pd.Index) -> None:
     """A named index whose labels repeat says whose each row is. An unnamed one only counts rows."""
     if not isinstance(data, pd.DataFrame) or data.index.name in (None, *covariates):
         return
-    if (labels := data.index).has_duplicates:
+    labels = data.index
+    if labels.has_duplicates:
         raise ValueError(
             f"The {len(labels):,} rows have only {labels.nunique():,} different labels in "
             f"{labels.name!r}, so some are repeated measures. Pass groups={labels.name!r} "

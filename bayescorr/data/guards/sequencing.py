@@ -47,7 +47,8 @@ def required_marginals(values: np.ndarray, design: np.ndarray, names: pd.Index) 
     _refuse_composition(values)
     if values.shape[1] < FEWEST_VARIABLES:
         return None
-    if (logged := abundances.as_logged_counts(values)) is not None:
+    logged = abundances.as_logged_counts(values)
+    if logged is not None:
         _refuse_counts(np.where(np.isnan(values), np.nan, logged), design, "logs of")
         return None
     refuse_several_libraries(values, design, names)
@@ -128,7 +129,8 @@ def _refuse_intensities(values: np.ndarray, design: np.ndarray) -> None:
 
 
 def _refuse_scaled_counts(values: np.ndarray, design: np.ndarray) -> None:
-    if (scaled := abundances.as_scaled_counts(values)) is None:
+    scaled = abundances.as_scaled_counts(values)
+    if scaled is None:
         return
     counts, units = scaled
     seen = (counts > 0).any(axis=1)
@@ -164,7 +166,8 @@ def _are_counts_with_depth(values: np.ndarray, design: np.ndarray) -> bool:
     poisson = stats.chi2.ppf(0.1, len(counts) - 1) / len(counts)
     if np.quantile(squares.sum(axis=0) / expected.sum(axis=0), 0.25) < 0.8 * poisson:
         return False
-    if not (unequal := high >= 3 * low) and not wide and low > PLENTY:
+    unequal = high >= 3 * low
+    if not unequal and not wide and low > PLENTY:
         return False
     if wide and unequal:
         return True

@@ -111,7 +111,8 @@ def _partitions(rows: np.ndarray) -> dict[int, tuple[np.ndarray, float]]:
     tree, found = hierarchy.ward(rows), {}
     for count in range(2, min(MOST_CLUSTERS, len(rows) // 5) + 1):
         labels = hierarchy.fcluster(tree, count, "maxclust") - 1
-        if len(sizes := np.bincount(labels)) < count or sizes.min() < 5:
+        sizes = np.bincount(labels)
+        if len(sizes) < count or sizes.min() < 5:
             break
         centres = np.array([rows[labels == k].mean(axis=0) for k in range(count)])
         rest, (i, j) = rows - centres[labels], np.triu_indices(count, 1)

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
-from bayescorr.pairwise.clustering import unit_columns
-from bayescorr.pairwise.scores import fisher_z
+from bayescorr.pairwise.columns import unit_columns
+from bayescorr.pairwise.density import fisher_z
 from bayescorr.posteriors.hierarchy.pair_function import PairFunction
 
 MAX_VARIABLES = 2000

@@ -12,7 +12,7 @@ from bayescorr.data.pair_sets import Pairs
 from bayescorr.data.summaries import SummaryTable
 from bayescorr.data.table import Table
 from bayescorr.pairwise.blocks import Workers
-from bayescorr.posteriors.base import Posterior, interval_columns
+from bayescorr.posteriors.base import Centrality, Posterior, interval_columns
 from bayescorr.posteriors.hierarchy.one_matrix import raised_spectrum
 from bayescorr.posteriors.hierarchy.parents import NormalParent
 from bayescorr.posteriors.observed import Observed
@@ -105,9 +105,9 @@ class ListedPosterior(Posterior):
 
     def centralities(
         self, communities: np.ndarray, ci_prob: float, rng: np.random.Generator
-    ) -> dict[str, np.ndarray]:
+    ) -> dict[str, Centrality]:
         draws = centrality_draws(self.effects, communities)
-        return {name: summary(x, ci_prob) for name, x in draws.items()}
+        return {name: Centrality(summary(x, ci_prob), x) for name, x in draws.items()}
 
     def monitored(self) -> xr.Dataset:
         return self.fit["posterior"].to_dataset()[["alpha", "beta"]]
@@ -140,7 +140,8 @@ class ListedPosterior(Posterior):
 
     def _means(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
         """Those of the effects' prior, as draw x pair."""
-        if "mean" not in (draws := self.fit["posterior"].to_dataset()):
+        draws = self.fit["posterior"].to_dataset()
+        if "mean" not in draws:
             return self.parent.alpha[:, None]
         return draws["mean"].values.reshape(-1, self.pair_count)[
             :, self.listed.places(source, target)

@@ -8,6 +8,7 @@ from scipy import linalg, optimize
 from bayescorr.data.covariates import standardized
 from bayescorr.data.table import Table
 from bayescorr.messages import require_memory
+from bayescorr.numerics.matrices import unit_diagonal
 from bayescorr.pairwise.blocks import BLOCK
 from bayescorr.pairwise.kernels.cells import row_products
 from bayescorr.pairwise.scores import Scores
@@ -112,7 +113,10 @@ def raised_spectrum(matrix: np.ndarray, floor: float) -> np.ndarray:
     """
     spectrum, vectors = np.linalg.eigh(matrix)
     raised = (vectors * np.maximum(spectrum, floor)) @ vectors.T
-    return _unit_diagonal(raised - np.diag(np.minimum(np.diag(raised) - 1, floor / 2)))
+    raised -= np.diag(np.minimum(np.diag(raised) - 1, floor / 2))
+    correlation = unit_diagonal((raised + raised.T) / 2)
+    np.fill_diagonal(correlation, 1)
+    return correlation
 
 
 def shrunk_loadings(residuals: np.ndarray, design: np.ndarray) -> tuple[np.ndarray, float]:
@@ -152,10 +156,3 @@ def _independent_rows(residuals: np.ndarray, design: np.ndarray) -> np.ndarray:
 
 def _axes(values: np.ndarray) -> np.ndarray:
     return np.linalg.svd(values, full_matrices=False)[2].T
-
-
-def _unit_diagonal(matrix: np.ndarray) -> np.ndarray:
-    sd = np.sqrt(np.diag(matrix))
-    matrix = (matrix + matrix.T) / (2 * np.outer(sd, sd))
-    np.fill_diagonal(matrix, 1)
-    return matrix

@@ -7,9 +7,10 @@ import xarray as xr
 from scipy import special
 
 from bayescorr.data.table import Table
+from bayescorr.pairwise.density import fisher_z
 from bayescorr.pairwise.kernels.cells import CELLS, HALF
 from bayescorr.pairwise.mixture import Components
-from bayescorr.pairwise.scores import Scores, fisher_z
+from bayescorr.pairwise.scores import Scores
 from bayescorr.pairwise.summary import PairSummary
 from bayescorr.posteriors.hierarchy.parents import MixtureParent, NormalParent, Parent
 from bayescorr.posteriors.ranking import batch_means

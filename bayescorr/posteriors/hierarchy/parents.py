@@ -11,10 +11,9 @@ import xarray as xr
 from scipy import special
 
 from bayescorr.numerics.beta_grid import effect_given_parent
-from bayescorr.pairwise.density import draw_z, z_density
+from bayescorr.pairwise.density import MAX_Z, draw_z, z_density
 from bayescorr.pairwise.kernels.cells import draw_cells
 from bayescorr.pairwise.mixture import Components, gamma_edges, graded_edges
-from bayescorr.pairwise.scores import MAX_Z
 from bayescorr.pairwise.sharing import effective_samples
 
 

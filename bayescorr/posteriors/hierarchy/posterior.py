@@ -12,13 +12,16 @@ from scipy import special
 from bayescorr.data.labels import as_labels
 from bayescorr.data.table import Table
 from bayescorr.exact.quadrature import ExactHierarchy
+from bayescorr.messages import counted
 from bayescorr.models.hierarchy import HierarchyPrior, parent_model
 from bayescorr.pairwise.blocks import Workers
+from bayescorr.pairwise.density import fisher_z
 from bayescorr.pairwise.kernels.cells import HALF
-from bayescorr.pairwise.scores import Scores, fisher_z
+from bayescorr.pairwise.scores import Scores
 from bayescorr.pairwise.summary import PairSummary
 from bayescorr.posteriors.base import (
     NO_EXACT_POSTERIOR,
+    Centrality,
     ExactRow,
     Posterior,
     interval_columns,
@@ -26,10 +29,13 @@ from bayescorr.posteriors.base import (
 )
 from bayescorr.posteriors.dense_centralities import dense_centralities
 from bayescorr.posteriors.hierarchy.centralities import network_draws, predictability
+from bayescorr.posteriors.hierarchy.forecast import forecast
 from bayescorr.posteriors.hierarchy.one_matrix import one_matrix
 from bayescorr.posteriors.hierarchy.pair_function import PairFunction, parent_groups
 from bayescorr.posteriors.hierarchy.ranking import CellRanking
 from bayescorr.posteriors.observed import Observed
+from bayescorr.rows.model import RowModel
+from bayescorr.rows.terms import RemovedFactors
 from bayescorr.storage.groups import assemble, settings_of, table_of
 from bayescorr.storage.older_formats import built_from
 
@@ -74,7 +80,8 @@ def fit_of_trace(trace: xr.DataTree, name: str, record: dict[str, Any]) -> xr.Da
 
 def networks(fit: xr.DataTree) -> list[str]:
     """A fit of partial correlations also holds the marginal ones, in groups named ``marginal_``."""
-    return [settings_of(fit)["measure"]] + ["marginal"] * ("marginal_posterior" in fit.children)
+    measure = settings_of(fit)["measure"]
+    return [measure, "marginal"] if "marginal_posterior" in fit.children else [measure]
 
 
 class HierarchyPosterior(Posterior):
@@ -101,6 +108,29 @@ class HierarchyPosterior(Posterior):
                 "The fit's pairs no longer match its table. Select only chains and draws from a "
                 "fit, and choose variables with variables=[...]."
             )
+
+    @cached_property
+    def rows(self) -> RowModel:
+        terms = () if self.of_measurements else (RemovedFactors,)
+        return RowModel(self.table, terms, lambda: self.observed.marginal_scores)
+
+    def methods(self) -> list[str]:
+        measure = "partial correlations" if self.strength == "partial" else "correlations"
+        parent = (
+            "a normal" if self.settings["parent"] == "normal" else "a mixture of normals as the"
+        )
+        sentence = (
+            f"The {measure} were estimated with an exchangeable Bayesian hierarchy on their "
+            f"Fisher transforms, after Zhu and Hero (2007), with {parent} parent distribution"
+        )
+        if self.factor_count:
+            sentence += f", after removing {counted(self.factor_count, 'hidden factor')}"
+        return [f"{sentence}."]
+
+    def forecast(
+        self, n: int, strength: float, fdr: float, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return forecast(self.function, len(self.table.samples), n, strength, fdr, rng)
 
     def ranking(self, min_strength: float) -> CellRanking:
         return CellRanking(self.function, min_strength, self.workers)
@@ -136,14 +166,14 @@ class HierarchyPosterior(Posterior):
 
     def centralities(
         self, communities: np.ndarray, ci_prob: float, rng: np.random.Generator
-    ) -> dict[str, np.ndarray]:
+    ) -> dict[str, Centrality]:
         found = dense_centralities(*network_draws(self.function, rng), communities, ci_prob)
         if not self.table.pairs.whole:
             return found
         matrix = self.correlation(np.arange(len(communities)))
         dof = self.observed.marginal_scores.tile(slice(None), slice(None))[1]
         dof = np.asarray(dof) / float(self.function.stored["tail_inflation"])
-        return found | {"predictability": predictability(matrix, dof, ci_prob)}
+        return found | {"predictability": Centrality(predictability(matrix, dof, ci_prob), None)}
 
     def loadings(self) -> np.ndarray:
         if self.of_measurements:

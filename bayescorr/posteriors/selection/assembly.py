@@ -65,14 +65,15 @@ def matrix_fit(
     return assemble(groups | tuning, table, **settings)
 
 
-def worth_summaries(worth: Any, psi: Any) -> dict[str, Any]:
+def list_summaries(list_effect: Any, psi: Any) -> dict[str, Any]:
     """A listed pair's probability of a link at the middle score, the slope of its log odds in the
     score, and its odds over those of any other pair.
     """
-    log_odds, slope, *_ = np.moveaxis(worth := np.asarray(worth), -1, 0)
+    list_effect = np.asarray(list_effect)
+    log_odds, slope, *_ = np.moveaxis(list_effect, -1, 0)
     if psi is None:
         return {"list_psi": special.expit(log_odds), "list_slope": slope}
-    informative, others = is_informative(worth), special.logit(np.asarray(psi))
+    informative, others = is_informative(list_effect), special.logit(np.asarray(psi))
     log_odds = np.where(informative, log_odds, others)
     return {
         "list_psi": special.expit(log_odds),
@@ -141,8 +142,9 @@ def fit_of_trace(trace: xr.DataTree, name: str, record: dict[str, Any]) -> xr.Da
             [[lag_entries(x) for x in chain] for chain in stats[f"{name}_lagged"].values],
             stats[f"{name}_lagged"].shape[2] // stats[f"{name}_lagged"].shape[3],
         )
-    if built is None or not isinstance(table := built[0], LevelTable):
+    if built is None or not isinstance(built[0], LevelTable):
         return fit
+    table = built[0]
     for prefix in list(level_prefixes(table).values())[1:]:
         settings = built[1] | built[1]["other_level"]
         other = _network_of_trace(trace, f"{start}{prefix}W", record, (table, settings))
@@ -166,7 +168,8 @@ def _network_of_trace(
 ) -> xr.DataTree:
     draws, stats = trace["posterior"].to_dataset(), trace["sample_stats"].to_dataset()
     start = name[:-1]  # A built model's matrix is W or L, after any prefix.
-    if (hidden := built and built[1]["factors"]) and f"{start}loadings" not in draws:
+    hidden = built and built[1]["factors"]
+    if hidden and f"{start}loadings" not in draws:
         raise ValueError("The trace has no draws of 'loadings'. Keep it among the var_names.")
     loadings = draws[f"{start}loadings"].values if hidden else None
     if built is None and f"{name}_loadings" in draws:
@@ -178,7 +181,7 @@ def _network_of_trace(
             x: draws[start + x] for x in ("psi", "mu", "sigma") if start + x in draws
         }
         if f"{start}list_worth" in draws:
-            kept |= worth_summaries(draws[f"{start}list_worth"], kept.get("psi"))
+            kept |= list_summaries(draws[f"{start}list_worth"], kept.get("psi"))
         if record["zeros"] == "W" and "mu" in kept:
             kept["sigma"] = sd
     elif f"{name}_rows" in stats:

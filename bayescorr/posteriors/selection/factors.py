@@ -8,6 +8,7 @@ import xarray as xr
 from bayescorr.distributions.loadings import whole_precision
 from bayescorr.messages import require_memory
 from bayescorr.numerics.threads import one_blas_thread
+from bayescorr.posteriors.base import Centrality
 from bayescorr.posteriors.dense_centralities import dense_centralities
 from bayescorr.posteriors.pair_draws import PairDraws, summary
 from bayescorr.posteriors.selection.kernels.low_rank import add_products, woodbury
@@ -113,7 +114,7 @@ class FactorDraws(PrecisionDraws):
         np.fill_diagonal(mean, 1)
         return mean
 
-    def centralities(self, communities: np.ndarray, ci_prob: float) -> dict[str, np.ndarray]:
+    def centralities(self, communities: np.ndarray, ci_prob: float) -> dict[str, Centrality]:
         mean, square = sum(
             np.array([x, x**2], float) for x in map(self.partial_matrix, range(len(self)))
         ) / len(self)  # type: ignore[misc]

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from bayescorr.distributions.matrices import precision
 from bayescorr.numerics.sparse_roots import Elimination, sparse_root
+from bayescorr.posteriors.base import Centrality
 from bayescorr.posteriors.pair_draws import PairDraws, centrality_draws, summary
 from bayescorr.posteriors.selection.kernels.roots import (
     Stacked,
@@ -136,10 +137,10 @@ class PrecisionDraws:
         found[:, often] = summary(draws[often].toarray(), ci_prob)
         return found
 
-    def centralities(self, communities: np.ndarray, ci_prob: float) -> dict[str, np.ndarray]:
-        """Sums of each variable's partial correlations, as rows of means and interval ends."""
+    def centralities(self, communities: np.ndarray, ci_prob: float) -> dict[str, Centrality]:
+        """Sums of each variable's partial correlations."""
         draws = centrality_draws(self.sparse_partials, communities)
-        return {name: summary(x, ci_prob) for name, x in draws.items()}
+        return {name: Centrality(summary(x, ci_prob), x) for name, x in draws.items()}
 
     def log_densities(
         self, draw: int, values: np.ndarray, mean: np.ndarray, sd: np.ndarray
@@ -168,7 +169,8 @@ class PrecisionDraws:
         """The posterior mean of R, for these variables."""
         order, mean = np.argsort(columns), np.zeros(2 * (len(columns),))
         a, b = (order[end] for end in np.triu_indices(len(columns), 1))
-        self._add_inverse(columns[a], columns[b], total := np.zeros((1, len(a))))
+        total = np.zeros((1, len(a)))
+        self._add_inverse(columns[a], columns[b], total)
         mean[a, b] = total[0] / len(self)
         return mean + mean.T + np.eye(len(columns))
 

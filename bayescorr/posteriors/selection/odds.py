@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayescorr.pairwise.scores import conditional_z, fisher_z
+from bayescorr.pairwise.density import fisher_z
+from bayescorr.pairwise.scores import conditional_z
 from bayescorr.posteriors.ranking import probability_errors
 from bayescorr.posteriors.selection.prior_odds import (
     Slab,

@@ -1,6 +1,7 @@
 """The posterior of the pairs under a model with joint draws of a whole matrix."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,19 +13,27 @@ from scipy import sparse, special
 from bayescorr.distributions.matrices import correlation
 from bayescorr.exact.cholesky import exact_selection
 from bayescorr.exact.precision import exact_precision
+from bayescorr.messages import counted
 from bayescorr.pairwise.blocks import Workers
-from bayescorr.pairwise.density import draw_z
-from bayescorr.pairwise.scores import fisher_z
-from bayescorr.posteriors.base import NO_EXACT_POSTERIOR, ExactRow, Posterior, interval_columns
+from bayescorr.pairwise.density import draw_z, fisher_z
+from bayescorr.posteriors.base import (
+    NO_EXACT_POSTERIOR,
+    Centrality,
+    ExactRow,
+    Posterior,
+    interval_columns,
+)
 from bayescorr.posteriors.pair_draws import DrawRanking, PairDraws, summary
 from bayescorr.posteriors.query import Query
 from bayescorr.posteriors.ranking import Ranking
-from bayescorr.posteriors.selection import prior, rows
+from bayescorr.posteriors.selection import prior, samples
 from bayescorr.posteriors.selection.assembly import levels_of, with_level
 from bayescorr.posteriors.selection.factors import FactorDraws
 from bayescorr.posteriors.selection.lagged import LAGGED, LaggedEffects
 from bayescorr.posteriors.selection.matrices import CholeskyDraws, PrecisionDraws
 from bayescorr.posteriors.selection.odds import Odds
+from bayescorr.rows.model import RowModel
+from bayescorr.rows.terms import ResidualNetwork
 from bayescorr.storage.groups import settings_of, with_groups
 
 CHUNK_VALUES = 20_000_000
@@ -73,6 +82,36 @@ class SelectionPosterior(Posterior):
             self.matrices is self.whole,
         )
 
+    @cached_property
+    def rows(self) -> RowModel:
+        terms = () if self.of_measurements else (ResidualNetwork,)
+        other_level = self._other_correlation if len(levels_of(self.fit)) > 1 else None
+        return RowModel(self.table, terms, lambda: self.observed.marginal_scores, other_level)
+
+    def methods(self) -> list[str]:
+        matrix = "the inverse correlation matrix"
+        if self.zeros == "L":
+            matrix = f"the triangular factor of {matrix}"
+        sentences = [
+            "Direct dependencies were estimated with a Bayesian graphical model, after the "
+            f"selection prior of Mukhopadhyay and Dass (2009), with exact zeros in {matrix} and a "
+            "learned probability of a link."
+        ]
+        if self.settings["eta"] is None:
+            sentences.append(
+                "The prior of a link's size was a learned mixture of a normal and a uniform."
+            )
+        if self.factor_count:
+            factors = counted(self.factor_count, "hidden factor")
+            sentences.append(f"The model had {factors} beside the graph.")
+        if self.settings.get("named"):
+            pairs = counted(len(self.settings["named"]), "pair")
+            sentences.append(f"The prior probability of a link was given for {pairs}.")
+        if self.settings.get("listed"):
+            pairs = counted(len(self.settings["listed"]), "pair")
+            sentences.append(f"The prior odds of a list of {pairs} were learned.")
+        return sentences
+
     def ranking(self, min_strength: float) -> DrawRanking:
         partials = self._with_data(self.matrices.partials_beyond(min_strength))
         return DrawRanking(partials, self.pair_count, min_strength)
@@ -98,7 +137,8 @@ class SelectionPosterior(Posterior):
     def _other_levels(self) -> dict[str, "SelectionPosterior"]:
         found = {}
         for level in levels_of(self.fit)[1:] if self.network is None else ():
-            (fit := with_level(self.fit, level)).attrs["network"] = level
+            fit = with_level(self.fit, level)
+            fit.attrs["network"] = level
             found[level] = SelectionPosterior(fit)
         return found
 
@@ -129,7 +169,8 @@ class SelectionPosterior(Posterior):
             direct[:, part] = self.matrices.partial_summary(*ends, ci_prob)
         columns = interval_columns("correlation", correlation) | interval_columns("partial", direct)
         columns["p_link"] = self.graph.links.share_of(source, target)
-        if listed := self.settings.get("listed"):
+        listed = self.settings.get("listed")
+        if listed:
             keys = np.array(listed)[:, :2] @ [self.graph.size, 1]
             low, high = np.sort(np.array([source, target], np.int64), axis=0)
             columns["listed"] = np.isin(low * self.graph.size + high, keys)
@@ -155,11 +196,11 @@ class SelectionPosterior(Posterior):
 
     def centralities(
         self, communities: np.ndarray, ci_prob: float, rng: np.random.Generator
-    ) -> dict[str, np.ndarray]:
+    ) -> dict[str, Centrality]:
         matrices = self.matrices if self.has_zeros else self._inverted
         explained = np.maximum(1 - 1 / matrices.precision_diagonals.T, 0)
         return matrices.centralities(communities, ci_prob) | {
-            "predictability": summary(explained, ci_prob)
+            "predictability": Centrality(summary(explained, ci_prob), explained)
         }
 
     def loadings(self) -> np.ndarray:
@@ -189,8 +230,9 @@ class SelectionPosterior(Posterior):
         if isinstance(self.whole, FactorDraws):
             sums["factor_share"] = (1 - self.whole.sd**-2).mean(axis=1)
         lenient = self.of_measurements and (bool(sums) or self.graph.size > SMALL_VARIABLES)
-        advisory = [*draws, *sums] * lenient
-        ranking = self.ranking(strength := Query(self).strength)
+        advisory = [*draws, *sums] if lenient else []
+        strength = Query(self).strength
+        ranking = self.ranking(strength)
         sizes = np.abs(
             self.matrices.partials(*ranking.members(0, int((ranking.probability > 0.5).sum())))
         )
@@ -233,14 +275,13 @@ class SelectionPosterior(Posterior):
             {"eta": x} for x in ((1.0, 4.0) if eta is None else (eta / 2, 4 * eta))
         ]
         changes += [{"psi": x} for x in special.expit(special.logit(psi) + np.log([1 / 3, 3]))]
-        return changes + [{"factors": 0}] * (self.whole is not self.graph and self.of_measurements)
+        if self.factor_count and self.of_measurements:
+            changes.append({"factors": 0})
+        return changes
 
     def replicates(self, rng: np.random.Generator) -> tuple[xr.DataArray, np.ndarray]:
-        if levels_of(self.fit):
-            return rows.replicated_level(
-                self.table.level_rows, self.observed.scores, self.whole, rng
-            )
-        return rows.replicated_tables(self.fit, self.table, self.whole, rng)
+        of_measurements = replace(self.rows, network_terms=())
+        return samples.replicated_tables(self.fit, of_measurements, self.whole, rng)
 
     def prior_fit(
         self, count: int, rng: np.random.Generator, priors: dict[str, Any]
@@ -291,8 +332,15 @@ class SelectionPosterior(Posterior):
         )
         network = network if len(shown[0]) else network.drop_dims("pair")
         fit = with_groups(self.fit, posterior=network.merge(draws))
-        pointwise = rows.log_likelihood(draws, self.table, self.whole)
+        pointwise = samples.log_likelihood(draws, self.table, self.whole)
         return fit if pointwise is None else with_groups(fit, log_likelihood=pointwise)
+
+    def _other_correlation(self, names: pd.Index) -> np.ndarray:
+        """The posterior mean at the other level, with any hidden factors of that level in it."""
+        other = SelectionPosterior(with_level(self.fit, levels_of(self.fit)[1]))
+        return other.whole.thinned(FEWEST_INVERTED).mean_correlation(
+            self.variables.get_indexer(names)
+        )
 
     @cached_property
     def _odds(self) -> Odds:
@@ -303,7 +351,8 @@ class SelectionPosterior(Posterior):
         return self.matrices.thinned(max(INVERTED_ENTRIES // self.graph.size**2, FEWEST_INVERTED))
 
     def _with_data(self, partials: PairDraws) -> PairDraws:
-        if (known := self.observed.has_data(*partials.by_pair()[1].T)).all():
+        known = self.observed.has_data(*partials.by_pair()[1].T)
+        if known.all():
             return partials
         return partials.where(sparse.diags_array(np.append(known, 0.0)) @ partials.values)
 
@@ -312,6 +361,9 @@ class LkjPosterior(SelectionPosterior):
     """For the dense baseline, in which every partial correlation is Beta(eta, eta) on (-1, 1)."""
 
     title = "LKJ"
+
+    def methods(self) -> list[str]:
+        return ["The correlation matrix had the prior of Lewandowski, Kurowicka and Joe (2009)."]
 
     def dependence(self) -> None:
         return None

@@ -41,7 +41,7 @@ def prior_fit(
     if levels_of(fit):
         raise ValueError("Prior draws are for selection without groups= and time=.")
     flat = [name for name in ("mu", "sigma") if name in fit["posterior"]]
-    require_priors(priors, flat + ["psi"] * settings["own_priors"])
+    require_priors(priors, [*flat, "psi"] if settings["own_priors"] else flat)
     prior = SelectionPrior.of(settings | {x: priors[x] for x in ["psi"] if x in priors})
     with pm.Model(coords=table.coords) as model:
         # Any proper prior will do for the scales of W, because they are divided out.

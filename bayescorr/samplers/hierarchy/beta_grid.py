@@ -91,7 +91,8 @@ class BetaGridStep(AssignedStep):
             self.groups = VarianceGroups(pairs, mean, squares, variance)
         else:
             self._read_explicit_pairs(model, owned, pair_level)
-        if extra := set(owned) - {alpha, beta, pair_level}:
+        extra = set(owned) - {alpha, beta, pair_level}
+        if extra:
             raise self.refuse(f"{extra.pop().name!r} is not part of the hierarchy")
 
         self.alpha, self.beta = Slot(model, alpha), Slot(model, beta)

@@ -13,6 +13,7 @@ from pytensor.tensor.random.basic import NormalRV
 from scipy import linalg
 
 from bayescorr.distributions.assignment import role_of
+from bayescorr.numerics.matrices import draw_normal
 from bayescorr.samplers.base import dependants, evaluate, known_value, parameters, parents, sketch
 from bayescorr.samplers.selection.arithmetic import is_arithmetic
 from bayescorr.samplers.selection.levels.series import draw_lags
@@ -57,7 +58,8 @@ class Coefficients:
         shapes = [tuple(evaluate(x.shape)) for x in variables]
         if sum(int(np.prod(x)) for x in shapes[: len(plain)]) > MOST_COEFFICIENTS:
             return None
-        if (found := _linear_design(model, rows, variables, shapes)) is None:
+        found = _linear_design(model, rows, variables, shapes)
+        if found is None:
             return None
         priors = [
             [np.broadcast_to(known_value(model, x), shape).ravel() for x in parameters(rv)]
@@ -134,7 +136,7 @@ class Coefficients:
         design = self.design[:, : len(pull)] * (scale[:, column] if np.ndim(scale) == 2 else scale)
         gradient = pull + np.vecdot(design.T, (residuals @ precision).T[column])
         curvature = design.T @ design * precision[column][:, column]
-        step = _draw_normal(rng, curvature + np.diag(self.prior_precision), gradient)
+        step = draw_normal(rng, curvature + np.diag(self.prior_precision), gradient)
         return step, residuals - (design * step) @ np.eye(self.size)[column]
 
     def _multivariate_step(
@@ -153,13 +155,14 @@ class Coefficients:
         assert entries is not None
         x, prior = self.design[:, entries[:, 0]] * by_row, self.prior_precision[entries[:, 0]]
         gradient = pull[entries] + x.T @ residuals @ precision * by_column
-        from_data, axes = linalg.eigh(x.T @ x, x.T @ x + np.diag(prior))
+        gram = x.T @ x
+        from_data, axes = linalg.eigh(gram, gram + np.diag(prior))
         curvatures = np.multiply.outer(
             from_data.clip(0), precision * np.outer(by_column, by_column)
         )
         curvatures += np.multiply.outer(prior @ axes**2, np.eye(self.size))
         step = np.empty(len(pull))
-        step[entries] = axes @ _draw_normal(rng, curvatures, axes.T @ gradient)
+        step[entries] = axes @ draw_normal(rng, curvatures, axes.T @ gradient)
         return step, residuals - x @ step[entries] * by_column
 
     def standardised_lags(self, point: PointType) -> np.ndarray:
@@ -201,8 +204,12 @@ class Coefficients:
 
 def _is_singular(design: np.ndarray, column: np.ndarray, sd: np.ndarray) -> bool:
     """Whether a column's predictors are too collinear, given their priors, to solve for."""
-    for chosen in (column == j for j in np.unique(column)):
-        rows = np.vstack([design[:, chosen], np.diag(1 / sd[chosen])])
+    last = None
+    for j in np.unique(column):
+        rows = np.vstack([design[:, column == j], np.diag(1 / sd[column == j])])
+        if last is not None and np.array_equal(rows, last):  # Most columns share their predictors.
+            continue
+        last = rows
         if np.linalg.cond(rows / np.maximum(np.linalg.norm(rows, axis=0), 1e-300)) > 1e6:
             return True
     return False
@@ -212,12 +219,6 @@ def _factored(scale: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, np
     """The rows' scale is a product of one number for each row and one for each column."""
     scale = np.broadcast_to(scale, shape)
     return scale[:, :1], scale[0] / scale[0, 0]
-
-
-def _draw_normal(rng: np.random.Generator, precision: np.ndarray, shift: np.ndarray) -> np.ndarray:
-    """From N(precision⁻¹ shift, precision⁻¹), for one system or a stack of them."""
-    noise = np.linalg.cholesky(precision) @ rng.standard_normal((*shift.shape, 1))
-    return np.linalg.solve(precision, shift[..., None] + noise)[..., 0]
 
 
 def _linear_design(

@@ -18,7 +18,7 @@ from bayescorr.samplers.selection.rows import normal_rows
 _claims: WeakKeyDictionary[pm.Model, tuple[int, set[TensorVariable]]] = WeakKeyDictionary()
 
 
-def is_conjugate(variable: TensorVariable) -> bool:
+def is_drawn_with_a_matrix(variable: TensorVariable) -> bool:
     """Whether a bare ``pm.sample()`` should leave an ordinary variable to ``SelectionStep``."""
     for model in list(MODELS_WITH_A_PRIOR):
         if variable in model.free_RVs:
@@ -35,11 +35,14 @@ def conjugate_variables(model: pm.Model) -> set[TensorVariable]:
     for matrix in (rv for rv in model.free_RVs if isinstance(rv.owner.op, SparsePrecisionRV)):
         terms = [x for x in dependants(model, [matrix]) if role_of(x) != "loadings"]
         rows = [normal_rows(model, term, matrix) for term in terms]
-        for part in (x for x in rows if x and all(rows) and "table" not in assignment_of(x.term)):
-            if "parts" not in assignment_of(matrix):
-                means = Coefficients.of(model, part)
-                found |= {
-                    *(means.variables if means else ()),
-                    *[part.term] * bool(observed_rows(model, part)),
-                }
+        if "parts" in assignment_of(matrix) or not all(rows):
+            continue
+        for part in filter(None, rows):
+            if "table" in assignment_of(part.term):
+                continue
+            means = Coefficients.of(model, part)
+            if means:
+                found.update(means.variables)
+            if observed_rows(model, part):
+                found.add(part.term)
     return found

@@ -6,7 +6,7 @@ from scipy.sparse import csgraph
 from bayescorr.data.covariates import coefficients, standardized
 from bayescorr.data.table import Table
 from bayescorr.samplers.selection.kernels.joint_knots import joint_knot_move
-from bayescorr.samplers.selection.kernels.latent import Seen, latent_sweep
+from bayescorr.samplers.selection.kernels.latent import Ranks, latent_sweep
 
 # The work of a sweep and of the sums of squares after it, in about microseconds.
 WORK_A_TABLE, WORK_A_CELL, WORK_A_PRODUCT = 150.0, 0.04, 4e-5
@@ -27,7 +27,7 @@ class LatentTable:
         ends = (steps != 0) & ~np.isnan(ordered)
         stops = np.argsort(~ends, axis=1, kind="stable") + 1
         stops[~ends.any(axis=1), 0] = 0  # A column without values has one group, which is empty.
-        self.seen = Seen(order.copy(), stops.copy(), np.maximum(ends.sum(axis=1), 1))
+        self.ranks = Ranks(order.copy(), stops.copy(), np.maximum(ends.sum(axis=1), 1))
         self.work = WORK_A_TABLE + (WORK_A_CELL + WORK_A_PRODUCT * p * (1 + 4 * dense)) * n * p
         joint_work = 15 + (0.004 + 3e-4 * p * dense) * n * p + 2e-3 * p**2 + 2e-5 * p**3
         self.joint_moves = round(JOINT_SHARE * self.work / joint_work) * int(self.ranked.any())
@@ -43,17 +43,17 @@ class LatentTable:
         units: np.ndarray,
     ) -> None:
         """Update the columns in place. ``precision`` is that of ``columns / units``."""
-        latent_sweep(rng, columns, means, precision, units, self.seen)
+        latent_sweep(rng, columns, means, precision, units, self.ranks)
         for _ in range(self.joint_moves):
-            joint_knot_move(rng, columns, means, precision, units, self.seen, self.signs)
+            joint_knot_move(rng, columns, means, precision, units, self.ranks, self.signs)
 
     def ties(self) -> np.ndarray:
         """Variable x sample: the number of each cell's value, or -1 where its rank cannot move."""
-        numbers = np.full(self.seen.order.shape, -1)
-        for j in np.flatnonzero(self.seen.groups > 1):
-            stops = self.seen.group_stops[j, : self.seen.groups[j]]
+        numbers = np.full(self.ranks.order.shape, -1)
+        for j in np.flatnonzero(self.ranks.groups > 1):
+            stops = self.ranks.group_stops[j, : self.ranks.groups[j]]
             sizes = np.diff(stops, prepend=0)
-            numbers[j, self.seen.order[j, : stops[-1]]] = np.repeat(np.arange(len(stops)), sizes)
+            numbers[j, self.ranks.order[j, : stops[-1]]] = np.repeat(np.arange(len(stops)), sizes)
         return numbers
 
     def start(self, rng: np.random.Generator) -> np.ndarray:

@@ -94,7 +94,8 @@ def observed_rows(model: pm.Model, rows: Rows) -> NoisyRows | CountedRows | None
     def linked(values: np.ndarray) -> np.ndarray:
         return np.broadcast_to(function(values) if sd else np.log(function(values)), observed.shape)
 
-    if (found := _cells_and_offsets(linked, shape)) is None:
+    found = _cells_and_offsets(linked, shape)
+    if found is None:
         return None
     (cell, offset), key = found, model.rvs_to_values[rows.term].name
     if sd:

@@ -49,21 +49,30 @@ class PriorInModel:
         self.by_pair = not all(given[0].type.broadcastable)
         below = dependants(model, [matrix])
         roles = {role_of(rv): rv for rv in [*given, *parents(model, [named])] if rv in owned}
-        self.own, self.terms = [roles[x] for x in ("psi", "order", "worth") if x in roles], below
+        self.own, self.terms = (
+            [roles[x] for x in ("psi", "order", "list_effect") if x in roles],
+            below,
+        )
         self.odds_known = not set(below) & set(model.potentials)
         self.key = model.rvs_to_values[matrix].name
-        self.psi_key, self.order_key, self.worth_key = (
+        self.psi_key, self.order_key, self.list_effect_key = (
             model.rvs_to_values[roles[role]].name if role in roles else None
-            for role in ("psi", "order", "worth")
+            for role in ("psi", "order", "list_effect")
         )
 
-        if "worth" not in roles and parents(model, [named]):
-            raise ValueError("SelectionStep draws W only together with the worth of its list.")
-        rows = assignment_of(roles["worth"])["listed"] if self.worth_key else evaluate(named)
+        if "list_effect" not in roles and parents(model, [named]):
+            raise ValueError(
+                "SelectionStep draws W only together with the coefficients of its list."
+            )
+        rows = (
+            assignment_of(roles["list_effect"])["listed"]
+            if self.list_effect_key
+            else evaluate(named)
+        )
         self.scores = rows[:, 2]
         self.free_pairs = self.size * (self.size - 1) // 2 - len(rows)
         self.named = rows[:, :2].astype(int).T
-        self.required = self.named[:, (rows[:, 2] == 1) & (not self.worth_key)]
+        self.required = self.named[:, (rows[:, 2] == 1) & (not self.list_effect_key)]
         # NaN where psi applies, and 0 x 0 if it always does.
         self.named_probability = np.full((self.size, self.size) if len(rows) else (0, 0), np.nan)
         self.named_probability[*self.named] = self.named_probability[*self.named[::-1]] = rows[:, 2]

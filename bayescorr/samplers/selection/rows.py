@@ -77,14 +77,9 @@ def _scale(covariance: TensorVariable, matrix: TensorVariable) -> TensorVariable
     precision, inner = _scaled(inverse.owner.inputs[0])
     if precision is matrix:
         return pt.sqrt(inner / outer)
-    operation = _operation(precision)
-    inputs = precision.owner.inputs if isinstance(operation, Mul | TrueDiv) else []
-    for first, other in (
-        (inputs, inputs[::-1])[: 1 + isinstance(operation, Mul)] if len(inputs) == 2 else ()
-    ):
+    for first, other, power in _factorisations(precision):
         if first is matrix and _is_outer_square(other):
-            power = 0.5 if isinstance(operation, Mul) else -0.5
-            return pt.sqrt(inner / outer) * pt.diag(other) ** power
+            return pt.sqrt(inner / outer) * pt.diag(other) ** (power / 2)
     return None
 
 
@@ -107,13 +102,21 @@ def _is_outer_square(tensor: TensorVariable) -> bool:
 def _scaled(tensor: TensorVariable) -> tuple[TensorVariable, TensorVariable]:
     """A matrix, and the number for each row that it was multiplied by."""
     tensor = unexpanded(tensor)
-    operation = _operation(tensor)
-    if isinstance(operation, Mul | TrueDiv) and len(inputs := tensor.owner.inputs) == 2:
-        for matrix, number in (inputs, inputs[::-1])[: 1 + isinstance(operation, Mul)]:
-            if number.type.shape[-2:] == (1, 1):
-                weight = number[..., 0] if isinstance(operation, Mul) else 1 / number[..., 0]
-                return unexpanded(matrix), weight
+    for matrix, number, power in _factorisations(tensor):
+        if number.type.shape[-2:] == (1, 1):
+            return unexpanded(matrix), number[..., 0] if power == 1 else 1 / number[..., 0]
     return tensor, pt.constant(1.0)
+
+
+def _factorisations(tensor: TensorVariable) -> list[tuple[TensorVariable, TensorVariable, int]]:
+    """The ways to read a product or a quotient of two as ``first * other ** power``."""
+    operation = _operation(tensor)
+    if not isinstance(operation, Mul | TrueDiv) or len(tensor.owner.inputs) != 2:
+        return []
+    left, right = tensor.owner.inputs
+    if isinstance(operation, Mul):
+        return [(left, right, 1), (right, left, 1)]
+    return [(left, right, -1)]
 
 
 def _operation(tensor: TensorVariable) -> object:

@@ -14,10 +14,11 @@ from pytensor.tensor import TensorVariable
 from bayescorr.data.table import Table
 from bayescorr.distributions.assignment import assignment_of, role_of
 from bayescorr.messages import listing
+from bayescorr.numerics.matrices import unit_diagonal
 from bayescorr.samplers.base import AssignedStep, dependants, evaluate, parents
 from bayescorr.samplers.selection.cholesky.jumps import CholeskyJumps
 from bayescorr.samplers.selection.cholesky.moves import CholeskyMoves
-from bayescorr.samplers.selection.conjugate import is_conjugate
+from bayescorr.samplers.selection.conjugate import is_drawn_with_a_matrix
 from bayescorr.samplers.selection.levels.update import LevelsUpdate
 from bayescorr.samplers.selection.precision.factors import HiddenFactorMoves
 from bayescorr.samplers.selection.precision.moves import PrecisionMoves
@@ -91,7 +92,9 @@ class SelectionStep(AssignedStep):
     @classmethod
     def competence(cls, var: TensorVariable, has_grad: bool) -> Competence:  # type: ignore[override]
         """Ideal also for the coefficients and the latent rows that it can draw given a matrix."""
-        return Competence.IDEAL if is_conjugate(var) else super().competence(var, has_grad)
+        return (
+            Competence.IDEAL if is_drawn_with_a_matrix(var) else super().competence(var, has_grad)
+        )
 
     def read_model(self, model: pm.Model, owned: list[TensorVariable]) -> None:
         """Choose the update of each selection prior in the model."""
@@ -124,7 +127,7 @@ class SelectionStep(AssignedStep):
                     "them, and its other coefficients have fixed normal or flat priors and serve "
                     "nothing else."
                 )
-            if is_conjugate(extra):
+            if is_drawn_with_a_matrix(extra):
                 raise ValueError(
                     f"SelectionStep draws {extra.name!r} only together with its matrix and with "
                     "all coefficients of the same mean. Give it to pm.NUTS as well."
@@ -215,7 +218,8 @@ class SelectionStep(AssignedStep):
         own = [rv for moves in levels.values() for rv in moves.prior.own]
         self.require_only(model, [*free.values(), *own], [*parts.values(), *own])
         self._require_data(model, list(parts.values()), latent.table)
-        self.updates.append(update := LevelsUpdate(levels, latent, keys))
+        update = LevelsUpdate(levels, latent, keys)
+        self.updates.append(update)
         self.waits[update.prior] = False
         return {*free.values(), *own}
 
@@ -289,8 +293,8 @@ def _row_stats(update: Update, point: PointType | None) -> dict[str, Any]:
     unknown = np.full((prior.size,) * 2 * prior.by_pair, np.nan)
     psi, eta = (unknown, np.nan) if point is None else prior.read(point)[:2]
     correlations = np.full(len(upper[0]), np.nan, np.float32)
-    if update.scatter is not None and (variances := np.diag(update.scatter)).all():
-        correlations[:] = (update.scatter / np.sqrt(np.outer(variances, variances)))[upper]
+    if update.scatter is not None and np.diag(update.scatter).all():
+        correlations[:] = unit_diagonal(update.scatter)[upper]
     stats: dict[str, Any] = {
         "link_probability": float(psi[upper].mean() if prior.by_pair else psi),
         "odds_known": prior.odds_known,
@@ -300,7 +304,8 @@ def _row_stats(update: Update, point: PointType | None) -> dict[str, Any]:
     }
     if prior.by_pair:
         stats["pair_priors"] = psi[upper].astype(np.float32)
-    if (lagged := getattr(update, "lagged", None)) is not None:
+    lagged = getattr(update, "lagged", None)
+    if lagged is not None:
         stats["lagged"] = (
             0 * lagged.lag_units.T if point is None else lagged.standardised_lags(point)
         )

@@ -19,7 +19,8 @@ NO_FACTORS: dict[str, Any] = {"factors": 0}
 
 def built_from(trace: xr.DataTree, name: str) -> tuple[Table, dict[str, Any]] | None:
     """The table and the settings that a model builder of any version left in a bare trace."""
-    if (found := recorded_table(trace, name)) is None:
+    found = recorded_table(trace, name)
+    if found is None:
         return None
     stored = _with_kind(found[0])
     return TABLES[stored.attrs["kind"]].from_dataset(stored), NO_FACTORS | found[1]
@@ -53,7 +54,8 @@ def _with_kind(table: xr.Dataset) -> xr.Dataset:
     if attrs.get("kind") not in TABLES:
         plain = "counts" if attrs["marginals"] == "counts" else "values"
         attrs["kind"] = "summary" if attrs.pop("stand_ins", 0) else plain
-    if first := attrs.pop("first_block", 0):
+    first = attrs.pop("first_block", 0)
+    if first:
         attrs["first"] = first
     return table.drop_attrs(deep=False).assign_attrs(attrs)
 

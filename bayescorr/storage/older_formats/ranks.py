@@ -56,9 +56,9 @@ def format_1_scores(table: Table, measure: str, given: Any) -> dict[str, tuple[T
     """``scored_tables`` for a table of ranks."""
     found = {}
     if given is not None:
-        held = table.variables.isin(given)
-        complete = table.rows(~np.isnan(table.values[:, held]).any(axis=1))
-        values = np.where(held, _as_normal(complete).values, complete.values)
+        is_given = table.variables.isin(given)
+        complete = table.rows(~np.isnan(table.values[:, is_given]).any(axis=1))
+        values = np.where(is_given, _as_normal(complete).values, complete.values)
         adjusted = table_given(replace(complete, values=values, marginals="normal"), given)
         table = table.columns(table.variables.isin(adjusted.variables))
         found["partial"] = adjusted, _marginal_scores(adjusted)
@@ -70,7 +70,8 @@ def format_1_scores(table: Table, measure: str, given: Any) -> dict[str, tuple[T
 def _marginal_scores(table: Table) -> Scores:
     plain, ties = Scores.of(_as_normal(table)), _ties_of(table.values)
     levels = plain.levels
-    if (least := ties.series[:, 0].min()) < 1:
+    least = ties.series[:, 0].min()
+    if least < 1:
         levels = np.append(0.0, ladder(max(levels[1] * least**4 / 16, 0.05), levels[-1], 0.12))
     return Format1Scores(plain.columns, plain.present, plain.lost, levels, column_ties=ties)
 

@@ -17,7 +17,7 @@ from bayescorr.numerics.algebra import accepts
 from bayescorr.numerics.compiled import inner_kernel, kernel
 from bayescorr.numerics.lapack import cholesky_in_place
 from bayescorr.numerics.triangles import add_multiple, dot, solve_lower, solve_upper
-from bayescorr.samplers.selection.kernels.latent import Seen
+from bayescorr.samplers.selection.kernels.latent import Ranks
 
 # The distance between the knots, as normal scores, is log-uniform on this range.
 NARROWEST, WIDEST = 0.3, 2.0
@@ -30,7 +30,7 @@ def joint_knot_move(
     mean: np.ndarray,
     precision: np.ndarray,
     units: np.ndarray,
-    seen: Seen,
+    ranks: Ranks,
     signs: np.ndarray,
 ) -> bool:
     """Knots lie at the same quantile of each column, or its mirror image where ``signs`` is -1."""
@@ -39,7 +39,7 @@ def joint_knot_move(
     score = (2 * rng.random() - 1) * math.sqrt(2 * math.log(n) - 2)
     weights, slopes, counts = np.zeros((p, n)), np.zeros((p, 2)), np.zeros((p, 2))
     for j in range(p):
-        _hat(latent[j], seen, j, signs[j] * score, width, weights[j], slopes[j], counts[j])
+        _hat(latent[j], ranks, j, signs[j] * score, width, weights[j], slopes[j], counts[j])
     curvature, pull, deviation = np.zeros((p, p)), np.zeros(p), np.empty(n)
     for k in range(p):
         for s in range(n):
@@ -81,7 +81,7 @@ def joint_knot_move(
 @inner_kernel
 def _hat(
     column: np.ndarray,
-    seen: Seen,
+    ranks: Ranks,
     j: int,
     score: float,
     width: float,
@@ -94,7 +94,7 @@ def _hat(
     The knot is the top of the group at the quantile of ``score``. A column with no group above
     that has weights of zero, and stays.
     """
-    order, stops = seen.order[j], seen.group_stops[j, : seen.groups[j]]
+    order, stops = ranks.order[j], ranks.group_stops[j, : ranks.groups[j]]
     knot = _group_at(stops, score)
     if knot >= len(stops) - 1:
         return

@@ -15,7 +15,7 @@ COARSENING = 4
 STEP = 2.0
 
 
-class Seen(NamedTuple):
+class Ranks(NamedTuple):
     """What the data say of each latent column. A group is a run of tied values."""
 
     order: np.ndarray  # the samples by their values, missing ones last
@@ -30,7 +30,7 @@ def latent_sweep(
     mean: np.ndarray,
     precision: np.ndarray,
     units: np.ndarray,
-    seen: Seen,
+    ranks: Ranks,
 ) -> None:
     """Update each column in place given the others. ``precision`` is that of ``latent / units``.
 
@@ -40,7 +40,7 @@ def latent_sweep(
     p, n = latent.shape
     deviations, slopes = latent - mean, np.empty(p)
     for j in range(p):
-        column, order, stops = latent[j], seen.order[j], seen.group_stops[j, : seen.groups[j]]
+        column, order, stops = latent[j], ranks.order[j], ranks.group_stops[j, : ranks.groups[j]]
         if len(stops) == 1 and stops[-1] == n:
             continue
         neighbours = 0

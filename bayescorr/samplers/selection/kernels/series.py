@@ -11,7 +11,7 @@ import numpy as np
 
 from bayescorr.numerics.compiled import inner_kernel, kernel
 from bayescorr.numerics.triangles import add_multiple
-from bayescorr.samplers.selection.kernels.latent import Seen, move_within_ranks
+from bayescorr.samplers.selection.kernels.latent import Ranks, move_within_ranks
 
 
 @kernel
@@ -23,7 +23,7 @@ def series_sweep(
     precision: np.ndarray,
     first_precision: np.ndarray,
     follows: np.ndarray,
-    seen: Seen,
+    ranks: Ranks,
 ) -> None:
     """Update each column given the others, and keep the innovations in step.
 
@@ -32,7 +32,7 @@ def series_sweep(
     (p, n), width = latent.shape, len(filters)
     gradient, bands, before = np.empty(n), np.empty((width, n)), np.empty(n)
     for j in range(p):
-        column, order, stops = latent[j], seen.order[j], seen.group_stops[j, : seen.groups[j]]
+        column, order, stops = latent[j], ranks.order[j], ranks.group_stops[j, : ranks.groups[j]]
         if len(stops) == 1 and stops[-1] == n:
             continue
         own = np.ascontiguousarray(filters[:, j])

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import linalg
 
 from bayescorr.data.covariates import coefficients
+from bayescorr.numerics.matrices import draw_normal
 from bayescorr.samplers.selection.levels.kernels.subjects import draw_subjects
 from bayescorr.samplers.selection.levels.series import Series
 
@@ -22,8 +23,10 @@ class Means:
         between = self.layout.repeated(means)
         axes = linalg.eigh(between.T @ between, self.design.T @ self.design)[1]
         # For each direction, the change in the coefficients and that in the effects.
-        self.steps = np.hstack([axes] * (1 + random_subjects)).T
-        self.offsets = np.hstack([0 * means @ axes, *[-means @ axes] * random_subjects]).T
+        self.steps, self.offsets = axes.T, np.zeros((len(axes), len(means)))
+        if random_subjects:
+            self.steps = np.vstack([axes.T, axes.T])
+            self.offsets = np.vstack([self.offsets, -(means @ axes).T])
         changes = self.steps @ self.design.T + self.layout.repeated(self.offsets.T).T
         self.lagged = np.vstack([changes * series.follows, series.past(changes)])
         self.at_first = changes[:, series.first]
@@ -86,10 +89,7 @@ class Means:
             curvature = (pulls @ mixed.mT).sum(axis=0) + first_gram[at, at] * first
             gradient = np.einsum("ljk,lk->j", pulls, sums[:, at]) + first @ first_sums[at]
             gradient -= between @ (offset @ self.effects)
-            root = np.linalg.cholesky(curvature + offset @ offset * between)
-            step = linalg.cho_solve(
-                (root, True), gradient + root @ rng.standard_normal(p), check_finite=False
-            )
+            step = draw_normal(rng, curvature + offset @ offset * between, gradient)
             self.coefficients = self.coefficients + np.outer(self.steps[at], step)
             self.effects = self.effects + np.outer(offset, step)
             sums -= self.gram[..., at] @ (step @ filters)

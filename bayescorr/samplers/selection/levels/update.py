@@ -22,6 +22,29 @@ WORK_FOR_EACH_TURN, MOST_TURNS = 2500.0, 4
 LEAST_WORK = 1000.0
 
 
+def draw_latent_cells(
+    rng: np.random.Generator,
+    columns: np.ndarray,
+    latent: LatentTable,
+    ties: np.ndarray | None,
+    means: Means,
+    within: np.ndarray,
+    between: np.ndarray,
+) -> None:
+    """Update the latent table in place, given the two levels' precisions.
+
+    Under ranks, the subjects' effects move with it.
+    """
+    series, mean = means.series, means()
+    if series.lags:
+        law = series.filters, within, series.first_precision, series.follows
+        series_sweep(rng, columns, series.innovations(columns - mean), *law, latent.ranks)
+    else:
+        latent.draw(rng, columns, mean, within, np.ones(len(within)))
+    if ties is not None and means.random_subjects:
+        shift_subjects(rng, columns, means.effects, between, np.cumsum(means.layout.sizes), ties)
+
+
 class LevelsUpdate(Update):
     """Each term has a conjugate draw given the others, and each network gets sums of squares.
 
@@ -60,7 +83,8 @@ class LevelsUpdate(Update):
         values = self.latent.start(rng) if self.latent else self.table.values
         self.columns = np.array(values.T, order="C")
         self.means.start(self.columns)
-        self.series.start(rng, deviations := self.columns - self.means())
+        deviations = self.columns - self.means()
+        self.series.start(rng, deviations)
         rows = {"within": self.series.innovations(deviations), "between": self.means.effects.T}
         for level, moves in self.levels.items():
             moves.start(rng, point, self._sums(level, rows[level], rng))
@@ -92,14 +116,17 @@ class LevelsUpdate(Update):
         series, means = self.series, self.means
         own_work = self.latent_work + series.work + means.work
         if self.latent:
-            self._draw_latent(rng, self.latent)
+            within = self._precision("within")
+            between = self._precision("between") if "between" in self.levels else 0 * within
+            draw_latent_cells(rng, self.columns, self.latent, self.ties, means, within, between)
         innovations = series.draw(rng, self.columns - means(), self._precision("within"))
         sums = self._sums("within", innovations)
         self.levels["within"].advance(rng, point, sums, tuning, effort, own_work / 4 + LEAST_WORK)
         self.work += own_work + self.levels["within"].work
         precision = self._precision("within")
         between = 0 * precision
-        if moves := self.levels.get("between"):
+        moves = self.levels.get("between")
+        if moves:
             terms = means.subject_terms(innovations, precision)
             for _ in range(int(np.clip(self.work / WORK_FOR_EACH_TURN, 1, MOST_TURNS))):
                 means.draw_effects(rng, terms, self._precision("between"))
@@ -114,19 +141,6 @@ class LevelsUpdate(Update):
         if self.ranked:  # Ranks say nothing of the intercept, so it is drawn and then taken off.
             self.columns -= means.coefficients[0][:, None]
             means.coefficients[0] = 0
-
-    def _draw_latent(self, rng: np.random.Generator, latent: LatentTable) -> None:
-        series, within, mean = self.series, self.levels["within"], self.means()
-        if series.lags:
-            law = series.filters, self._precision("within"), series.first_precision, series.follows
-            series_sweep(
-                rng, self.columns, series.innovations(self.columns - mean), *law, latent.seen
-            )
-        else:
-            latent.draw(rng, self.columns, mean, within.precision(), within.units)
-        if self.ties is not None and "between" in self.levels:
-            between, stops = self._precision("between"), np.cumsum(self.table.layout.sizes)
-            shift_subjects(rng, self.columns, self.means.effects, between, stops, self.ties)
 
     def _stretch(
         self, rng: np.random.Generator, point: PointType, pulls: np.ndarray, precisions: np.ndarray

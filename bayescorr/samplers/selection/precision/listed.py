@@ -1,4 +1,4 @@
-"""The worth of a list of pairs, given which of them are linked."""
+"""The regression of the links on a list of pairs, given which of them are linked."""
 
 import numpy as np
 
@@ -7,9 +7,9 @@ from bayescorr.distributions.listed_edges import MEANS, SDS, is_informative
 STEPS = 6
 
 
-def draw_worth(
+def draw_list_effect(
     rng: np.random.Generator,
-    worth: np.ndarray,
+    list_effect: np.ndarray,
     scores: np.ndarray,
     linked: np.ndarray,
     log_unlisted: float,
@@ -30,11 +30,11 @@ def draw_worth(
     def log_density(x: np.ndarray) -> float:
         return log_likelihood(x) - (((x - MEANS[:2]) / SDS[:2]) ** 2).sum() / 2
 
-    line, informative = worth[:2], is_informative(worth)
+    line, informative = list_effect[:2], is_informative(list_effect)
     for step in 1.5 * rng.standard_normal((STEPS, 2)) / np.sqrt(information + SDS[:2] ** -2):
         if not informative:
             line = rng.normal(MEANS[:2], SDS[:2])
         elif log_density(line + step) - log_density(line) > -rng.standard_exponential():
             line = line + step
-        informative = len(worth) == 2 or log_likelihood(line) - log_unlisted > rng.logistic()
-    return np.append(line, (2 * informative - 1) * abs(rng.standard_normal(len(worth) - 2)))
+        informative = len(list_effect) == 2 or log_likelihood(line) - log_unlisted > rng.logistic()
+    return np.append(line, (2 * informative - 1) * abs(rng.standard_normal(len(list_effect) - 2)))

@@ -27,7 +27,7 @@ from bayescorr.samplers.selection.precision.kernels.state import (
     write_precision,
 )
 from bayescorr.samplers.selection.precision.kernels.sweep import MOVES, Schedule, sweep
-from bayescorr.samplers.selection.precision.listed import draw_worth
+from bayescorr.samplers.selection.precision.listed import draw_list_effect
 from bayescorr.samplers.selection.precision.plan import Plan
 from bayescorr.samplers.selection.prior import PriorInModel
 from bayescorr.samplers.selection.singular import SingularError, is_determined, most_dependent
@@ -70,7 +70,7 @@ class PrecisionMoves(Moves):
         if fresh and sums.dof:
             variances = np.maximum(np.diag(sums.scatter) / sums.dof, 1e-100)
             sd = (np.diag(point[prior.key]) * variances) ** -0.5
-        self.worth = point.get(prior.worth_key or "")
+        self.list_effect = point.get(prior.list_effect_key or "")
         self._set_odds(prior.read(point)[0])
         self.state = State.of(point[prior.key] * sd * sd[:, None], self.named_odds)
         self.state.odds[0] = rng.uniform(0.1, 1) / prior.size
@@ -108,8 +108,8 @@ class PrecisionMoves(Moves):
         if self.warming_up:
             self.state.link_sums[:], self.state.visits[:], self.warming_up = 0, 0, tuning
         self._sweep(rng, point, sums, self.schedule)
-        if self.worth is not None:
-            self._draw_worth(rng, self.worth)
+        if self.list_effect is not None:
+            self._draw_list_effect(rng, self.list_effect)
 
     def adopt_units(self, units: np.ndarray) -> None:
         """Measure the variables in these units from now on."""
@@ -149,35 +149,38 @@ class PrecisionMoves(Moves):
         if self.root is None:
             self.root = sparse_root(*nonzero_entries(self.state.precision), self.elimination)
         i, j, values = self.root
-        solve_with_root(i, j, values, rows := rng.standard_normal((count, self.prior.size)))
+        rows = rng.standard_normal((count, self.prior.size))
+        solve_with_root(i, j, values, rows)
         return rows
 
     def entries(self, units: np.ndarray) -> PointType:
         self.units, matrix = units, np.zeros(self.state.precision.shape)
         write_precision(self.state, units, matrix)
         psi = self.state.odds[0] / (1 + self.state.odds[0]) if self.prior.psi_key else None
-        worth = {} if self.worth is None else {str(self.prior.worth_key): self.worth}
-        return self.prior.entries(matrix, psi) | worth
+        list_effect = (
+            {} if self.list_effect is None else {str(self.prior.list_effect_key): self.list_effect}
+        )
+        return self.prior.entries(matrix, psi) | list_effect
 
     @property
     def free_pairs(self) -> int:
         """The number of pairs that psi governs, which may now include those of a list."""
-        unlisted = self.worth is not None and not is_informative(self.worth)
+        unlisted = self.list_effect is not None and not is_informative(self.list_effect)
         return self.prior.free_pairs + unlisted * len(self.prior.scores)
 
-    def _draw_worth(self, rng: np.random.Generator, worth: np.ndarray) -> None:
+    def _draw_list_effect(self, rng: np.random.Generator, list_effect: np.ndarray) -> None:
         """If the step draws psi too, it is integrated out here and drawn afterwards."""
         prior, state = self.prior, self.state
         linked = state.precision[*prior.named] != 0
         listed = np.array([linked.sum(), (~linked).sum()])
-        links = state.free_edges[0] - listed[0] * (not is_informative(worth))
+        links = state.free_edges[0] - listed[0] * (not is_informative(list_effect))
         others = 1 + np.array([links, prior.free_pairs - links])
         if prior.psi_key:
             log_unlisted = special.betaln(*others + listed) - special.betaln(*others)
         else:
             log_unlisted = special.xlogy(listed, [self.psi, 1 - self.psi]).sum()
-        self.worth = draw_worth(rng, worth, prior.scores, linked, log_unlisted)
-        counts = others + listed * (not is_informative(self.worth))
+        self.list_effect = draw_list_effect(rng, list_effect, prior.scores, linked, log_unlisted)
+        counts = others + listed * (not is_informative(self.list_effect))
         state.free_edges[0] = counts[0] - 1
         self._set_odds(self.psi)
         if prior.psi_key:
@@ -191,9 +194,9 @@ class PrecisionMoves(Moves):
             self.named_odds[*prior.named] = self.named_odds[*prior.named[::-1]] = _odds(
                 prior.scores
             )
-        if self.worth is not None:
-            odds = np.exp(self.worth[0] + self.worth[1] * prior.scores)
-            odds = odds if is_informative(self.worth) else np.nan
+        if self.list_effect is not None:
+            odds = np.exp(self.list_effect[0] + self.list_effect[1] * prior.scores)
+            odds = odds if is_informative(self.list_effect) else np.nan
             self.named_odds[*prior.named] = self.named_odds[*prior.named[::-1]] = odds
 
     def _sweep(
@@ -216,7 +219,7 @@ class PrecisionMoves(Moves):
             draw_slab(rng, slabs, self.state)
         data = sums.scatter, float(sums.dof)
         self.target = Target(*data, eta, slabs, self.named_odds, mean, precision)
-        if self.worth is not None and schedule.free_pairs >= 0:
+        if self.list_effect is not None and schedule.free_pairs >= 0:
             schedule = schedule._replace(free_pairs=self.free_pairs)
         state = self.state
         regular = sweep(rng, self.target, state, self.regression, schedule, self.tally)

@@ -48,21 +48,29 @@ class NormalRowsUpdate(Update):
         self.has_heavy_tails = any(part.has_heavy_tails for part in rows)
         self.drawn = set() if hidden is None else {hidden}
         self.means: dict[int, Coefficients] = {}
-        self.noisy: list[tuple[NoisyRows | CountedRows, Any]] = []
+        self.latent_rows: list[tuple[NoisyRows | CountedRows, Any]] = []
         self.ranked: list[tuple[str, LatentTable, Any]] = []
         for at, part in enumerate(rows):
-            if set(parents(model, [part.mean])) <= set(owned) and (
-                means := Coefficients.of(model, part)
-            ):
+            owns_the_mean = set(parents(model, [part.mean])) <= set(owned)
+            means = Coefficients.of(model, part) if owns_the_mean else None
+            if means:
                 self.means[at] = means
                 self.drawn |= set(means.variables)
-            if part.term in owned and "ranks" in (given := assignment_of(part.term)):
-                key = model.rvs_to_values[part.term].name
-                self.ranked.append((key, LatentTable(given["ranks"]), reader(model, [part.mean])))
-                self.drawn.add(part.term)
-            elif part.term in owned and (noisy := observed_rows(model, part)):
-                self.noisy.append((noisy, reader(model, noisy.needed)))
-                self.drawn.add(part.term)
+            if part.term in owned:
+                self._add_latent_rows(model, part)
+
+    def _add_latent_rows(self, model: pm.Model, rows: Rows) -> None:
+        """Take on rows that lie behind ranks, behind normal noise or behind counts."""
+        ranks = assignment_of(rows.term).get("ranks")
+        if ranks is not None:
+            key = model.rvs_to_values[rows.term].name
+            self.ranked.append((key, LatentTable(ranks), reader(model, [rows.mean])))
+            self.drawn.add(rows.term)
+            return
+        latent = observed_rows(model, rows)
+        if latent:
+            self.latent_rows.append((latent, reader(model, latent.needed)))
+            self.drawn.add(rows.term)
 
     @property
     def lagged(self) -> Coefficients | None:
@@ -96,8 +104,8 @@ class NormalRowsUpdate(Update):
     def _draw_rows(
         self, rng: np.random.Generator, point: PointType, precision: Callable[[], np.ndarray]
     ) -> tuple[PointType, Sums]:
-        for noisy, read in self.noisy:
-            point = noisy.draw(rng, point, read(point), precision())
+        for rows, read in self.latent_rows:
+            point = rows.draw(rng, point, read(point), precision())
         for key, latent, read in self.ranked:
             point = point | {
                 key: _within_ranks(rng, latent, point[key], read(point)[0], precision())

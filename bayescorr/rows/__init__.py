@@ -1,0 +1,1 @@
+"""How a table's cells arise from normal rows. Analyses reach the data only through this."""
