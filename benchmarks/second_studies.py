@@ -2,6 +2,7 @@
 
 python benchmarks/second_studies.py plan FOLDER      pilots of 12 and 24 leukaemias
 python benchmarks/second_studies.py halves FOLDER    random halves, which do not differ
+python benchmarks/second_studies.py livers FOLDER    the edges of one half in the other
 python benchmarks/second_studies.py modules          planted and lost modules
 """
 
@@ -16,6 +17,7 @@ import peers
 from real_tables import most_variable
 
 import bayescorr as bc
+from bayescorr.registry import posterior_of
 
 SHORT = {"draws": 200, "tune": 150, "chains": 2, "cores": 1, "random_seed": 1, "progressbar": False}
 
@@ -42,6 +44,23 @@ def forecasts(folder: Path, repeats: int = 12) -> pd.DataFrame:
     groups = pd.concat(rows).groupby(["model", "pilot", "n"])
     medians = groups[["actual", "edges", "edges_low", "edges_high", "CPU s"]].median()
     return groups[["holds", "informative"]].mean().join(medians).round(2)
+
+
+def livers(folder: Path, repeats: int = 3) -> pd.DataFrame:
+    """``replication`` of 250 genes in the other half of the mice, and in rows from the fit."""
+    probes = pd.read_csv(folder / "mouse_liver.csv.gz", index_col=0).filter(regex="^F2").T
+    data, rng, rows = most_variable(probes.dropna(axis=1), 250), np.random.default_rng(0), []
+    for _ in range(repeats):
+        mice = data.sample(frac=1, random_state=rng)
+        first, second = mice[: len(mice) // 2], mice[len(mice) // 2 :]
+        fit = bc.fit_selection(first, independent=True, **SHORT)
+        truth = posterior_of(fit).correlation_draws(2)[-1]
+        drawn = rng.multivariate_normal(np.zeros(len(truth)), truth, len(second))
+        simulated = pd.DataFrame(drawn, columns=data.columns)
+        for name, other in (("the other half", second), ("simulated", simulated)):
+            found = bc.replication(fit, other)
+            rows.append({"study": name} | found.attrs | {"differs": found["differs"].sum()})
+    return pd.DataFrame(rows).round()
 
 
 def halves(folder: Path, repeats: int = 20) -> dict[str, float]:
@@ -108,5 +127,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     bc.fit_hierarchy(bc.simulate("ar1", 50, 4, 0)[0], **SHORT)  # Loads the kernels.
     task, *where = sys.argv[1:]
-    found = {"plan": forecasts, "halves": halves, "modules": modules}[task](*map(Path, where))
+    found = {"plan": forecasts, "halves": halves, "livers": livers, "modules": modules}[task](
+        *map(Path, where)
+    )
     print(found.to_string() if isinstance(found, pd.DataFrame) else found)

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import combinations, product
 
+from bayescorr.rows import terms
 from grid.compositions import COMPOSITIONS
 from grid.designs import DESIGNS
 from grid.real_rows import SEEN, UNSEEN
@@ -12,6 +13,7 @@ from grid.single_cells import SINGLE_CELLS
 MODELS = ("hierarchy", "selection")
 NETWORK = ("pairs", "edges", "evidence")
 ONE_FIT = (*NETWORK, "centrality", "prediction")
+SECOND_STUDY = ("replication", "plan")
 FURTHER_FITS = (("traits",), ("differences", "test"))
 FACTORS = {
     "design": tuple(DESIGNS)[:11],
@@ -121,12 +123,42 @@ def named() -> list[Cell]:
             Cell(model, "modules", "five levels", p=10, outputs=("paired",), tables=10)
             for model in MODELS
         ),
-        Cell("hierarchy", "modules", n=30, p=30, outputs=("second_study", "gene_sets"), tables=20),
-        Cell("selection", n=60, p=10, outputs=("second_study",), tables=6),
+        Cell("hierarchy", "modules", n=30, p=30, outputs=(*SECOND_STUDY, "gene_sets"), tables=20),
+        Cell("selection", n=60, p=10, outputs=SECOND_STUDY, tables=6),
         Cell("selection", margin="binary", **test),
         Cell("selection", margin="five levels", **test),
         Cell("selection", margin="shifted levels", **test),
     ]
+
+
+# A table that has each term of the row model, and the output that judges each analysis.
+TERMS = {
+    terms.Means: {"design": "covariates"},
+    terms.MissingCells: {"missing": "at random"},
+    terms.Ranks: {"margin": "five levels"},
+    terms.WithinSubjects: {"design": "panel, gaps, covariates"},
+    terms.BetweenSubjects: {"design": "between, noisy visits"},
+    terms.Weights: {"design": "survey weights"},
+}
+ANALYSES = {
+    "modules": "modules",
+    "preservation": "gene_sets",
+    "module_traits": "traits",
+    "differences": "differences",
+    "difference_test": "test",
+    "replication": "replication",
+    "predict": "prediction",
+}
+
+
+def by_term() -> list[Cell]:
+    """Each term under both models, with every analysis that it does not refuse."""
+    cells = []
+    for (term, levels), model in product(TERMS.items(), MODELS):
+        allowed = [output for name, output in ANALYSES.items() if not term.refusal(name)]
+        outputs = (*allowed, "centrality_differences")
+        cells.append(Cell(model, "modules", **levels, outputs=outputs, tables=6))
+    return cells
 
 
 def few_samples() -> list[Cell]:
@@ -158,6 +190,7 @@ def real(names: list[str]) -> list[Cell]:
 
 PARTS = {
     "named": named,
+    "terms": by_term,
     "real": lambda: real(list(SEEN)),
     "few-samples": few_samples,
     "sequencing": sequencing,

@@ -144,6 +144,21 @@ def centrality(trial: Trial) -> Claims:
         yield name, intervals(table, name, values[table.index.astype(int)])
 
 
+def centrality_differences(trial: Trial) -> Claims:
+    table = ask(bc.centrality_differences, trial.fit)
+    strength = np.abs(measured(trial.truth, trial.strength)).sum(axis=1)
+    yield "", intervals(table, "difference", of_pairs(strength[:, None] - strength, table))
+
+
+def modules(trial: Trial) -> Claims:
+    """A member is false if it is truly uncorrelated with all the others of its module."""
+    found = ask(bc.modules, trial.fit, repeats=0)["module"]
+    members, labels = found.index.astype(int), found.to_numpy()
+    related = np.abs(trial.truth - np.eye(len(trial.truth))) > 1e-9
+    right = (related[np.ix_(members, members)] & (labels[:, None] == labels)).any(axis=1)
+    yield "", calls(right, related.any(axis=1).sum())
+
+
 def prediction(trial: Trial) -> Claims:
     """Fill the fit's own missing cells or, if it has none, a fifth of the cells of new rows."""
     complete, hidden, rows = trial.table.complete, trial.table.data.isna(), None
@@ -223,17 +238,18 @@ def paired(trial: Trial) -> Claims:
     yield "", intervals(table, "change", np.zeros(len(table))) | {"size": float(size)}
 
 
-def second_study(trial: Trial) -> Claims:
-    """Whether the forecasts of ``replication`` and ``plan`` hold for another table of the truth."""
+def replication(trial: Trial) -> Claims:
+    """Whether its forecast holds for another table of the same truth."""
     found = ask(bc.replication, trial.fit, trial.unchanged_fit)
     low, high, count = (found.attrs[x] for x in ("expected_low", "expected_high", "replicated"))
-    yield (
-        "replication",
-        {"coverage": float(low <= count <= high), "size": float(found["differs"].any())},
-    )
+    yield "", {"coverage": float(low <= count <= high), "size": float(found["differs"].any())}
+
+
+def plan(trial: Trial) -> Claims:
+    """Likewise."""
     forecast = ask(bc.plan, trial.fit, trial.cell.n, cores=1, progressbar=False).iloc[0]
     count = len(bc.edges(trial.unchanged_fit))
-    yield "plan", {"coverage": float(forecast["edges_low"] <= count <= forecast["edges_high"])}
+    yield "", {"coverage": float(forecast["edges_low"] <= count <= forecast["edges_high"])}
 
 
 def gene_sets(trial: Trial) -> Claims:
@@ -251,13 +267,15 @@ def gene_sets(trial: Trial) -> Claims:
 def test(trial: Trial) -> Claims:
     """The size of ``difference_test``, and its power in the cells that have a changed group."""
 
-    def rejects(other: xr.DataTree) -> float:
-        return float(ask(bc.difference_test, trial.fit, other, shuffles=199)["p_value"] <= LEVEL)
+    def rejects(other: xr.DataTree) -> pd.Series:
+        return 1.0 * (ask(bc.difference_test, trial.fit, other, shuffles=199) <= LEVEL)
 
-    figures = {"size": rejects(trial.unchanged_fit)}
+    unchanged = rejects(trial.unchanged_fit)
+    figures = {"size": unchanged["p_value"]}
     if "differences" in trial.cell.outputs and trial.truth[0, 1:].any():
-        figures["power"] = rejects(trial.changed_fit)
+        figures["power"] = rejects(trial.changed_fit)["p_value"]
     yield "", figures
+    yield "global strength", {"size": unchanged["strength_p_value"]}
 
 
 OUTPUTS = {
@@ -273,7 +291,10 @@ OUTPUTS = {
         differences,
         test,
         paired,
-        second_study,
+        replication,
+        plan,
+        modules,
+        centrality_differences,
         gene_sets,
     )
 }
