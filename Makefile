@@ -1,7 +1,7 @@
 # Needs only make, git and python3. uv is installed into .tools unless it is on the PATH.
 UV ?= $(or $(shell command -v uv),.tools/bin/uv)
 BIN := .venv/bin
-PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+PYTEST := NUMBA_OPT=1 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 .PHONY: install setup demo test test-long references test-oldest lint notebooks notebooks-run docs
 
