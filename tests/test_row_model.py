@@ -266,3 +266,9 @@ def test_one_changed_module_among_many_can_be_called():
 
 def test_the_rounding_of_an_inverse_does_not_make_it_a_factor():
     assert bc.models.correlation(np.linalg.inv(CHAIN)) == pytest.approx(CHAIN)
+
+
+@pytest.mark.parametrize("fit_of", [hierarchy, selection])
+def test_a_fit_without_edges_has_none_to_replicate(fit_of):
+    first, second = (noise(80, 4, seed).round() for seed in (0, 1))
+    assert bc.replication(fit_of(first), second).attrs["edges"] == 0

@@ -91,13 +91,13 @@ class SecondStudy:
             )
         return np.mean(draws, axis=0), np.std(draws, axis=0)
 
-    def shared_error(self, pairs: Pairs, signs: np.ndarray, dof: np.ndarray) -> float:
+    def shared_error(self, pairs: Pairs, signs: np.ndarray) -> float:
         """The standard error of the difference between the two studies in the edges' mean z.
 
         Edges share samples, and so hold or fail together. Studies of the second's size, drawn from
         the first, show by how much; and the first has such luck too.
         """
-        if not (dof > 0).any():
+        if not len(signs):
             return 0.0
         chosen = self.rng.choice(len(signs), min(len(signs), RESAMPLED_EDGES), replace=False)
         columns, ends = ends_among(pairs[0][chosen], pairs[1][chosen])
@@ -108,7 +108,10 @@ class SecondStudy:
             resample = values[self.rng.integers(len(values), size=size)]
             r = Scores.from_values(resample, 0, sign=own.sign).pairs(*ends)[0]
             means.append(np.mean(signs[chosen] * fisher_z(r)))
-        return float(np.std(means) * np.sqrt(1 + size / len(values)))
+        # Those rows are taken as they are. To undo ties and noise magnifies their errors.
+        dof = self._estimates.pairs(pairs[0][chosen], pairs[1][chosen])[1]
+        magnified = max((size - 3) / max(np.median(dof), 1), 1)
+        return float(np.std(means) * np.sqrt(magnified * (1 + size / len(values))))
 
     def _read_table(self, data: Any, covariates: Any) -> None:
         first = self.first

@@ -87,7 +87,7 @@ def replication(
         expected=chances(0),
         differs=stats.false_discovery_control(2 * special.ndtr(-np.abs(z - mean) / spread)) <= fdr,
     )
-    expected, shared_error = float(chances(0).sum()), study.shared_error(pairs, signs, dof)
+    expected, shared_error = float(chances(0).sum()), study.shared_error(pairs, signs)
     together = np.array([chances(side * shared_error).sum() for side in sides]) - expected
     one_by_one = sides * np.sqrt(chances(0) @ (1 - chances(0)))
     low, high = np.clip(expected + np.sign(sides) * np.hypot(together, one_by_one), 0, len(table))

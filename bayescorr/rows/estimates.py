@@ -150,7 +150,7 @@ class ResidualEstimates:
         is the variance of the influence given the observed cells, which is the information. That of
         single completions is the information that complete rows would have.
         """
-        if len(self.residuals) == 1:
+        if len(self.residuals) == 1 or not self.partial.size:
             whole = np.ones(self.partial[rows, others].shape)
             return whole, whole
         middle = len(self.residuals) // 2
