@@ -22,7 +22,7 @@ test: setup
 	$(PYTEST)
 
 test-long: setup
-	$(PYTEST) --long -k "simulation_based or keeps_its_level"
+	$(PYTEST) --long
 
 references: setup
 	$(PYTEST) --references -k "(nuts or parent_of_differences) and not beside"

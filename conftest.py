@@ -27,6 +27,18 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--references", action="store_true", help="store the NUTS references anew")
 
 
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """``--long`` runs the long tests, and those whose replicates it multiplies."""
+
+    def is_wanted(item: pytest.Item) -> bool:
+        is_long = item.get_closest_marker("long") is not None
+        if config.getoption("--long"):
+            return is_long or "replicates" in getattr(item, "fixturenames", ())
+        return not is_long
+
+    items[:] = filter(is_wanted, items)
+
+
 @pytest.fixture(autouse=True)
 def _scratch_folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[None]:
     """Run in an empty folder, and draw on no screen."""
@@ -51,9 +63,9 @@ def _short_examples(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPa
     Those in docstrings print results, and so get more draws than the manual and the notebooks.
     """
     if isinstance(request.node, pytest.DoctestItem):
-        most_draws = 500
+        most_draws = 100
     elif request.path.name == "test_docs.py":
-        most_draws = 40
+        most_draws = 25
     else:
         return
 

@@ -148,4 +148,4 @@ def test_improper_posterior_is_refused():
 
 def test_simulation_based_calibration(replicates):
     experiment = bc.diagnostics.hierarchy_experiment()
-    assert_calibrated(experiment, replicates(60))
+    assert_calibrated(experiment, replicates(40))

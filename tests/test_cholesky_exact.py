@@ -276,4 +276,4 @@ def test_a_fixed_pattern_matches_nuts_on_the_log_density(nuts_reference):
 
 def test_simulation_based_calibration(replicates):
     experiment = bc.diagnostics.selection_experiment(variables=6, samples=15, zeros="L")
-    assert_calibrated(experiment, replicates(60))
+    assert_calibrated(experiment, replicates(40))

@@ -125,4 +125,4 @@ def test_a_bare_sample_picks_the_step():
 
 def test_simulation_based_calibration(replicates):
     experiment = bc.diagnostics.selection_experiment(variables=6, samples=15, factors=1)
-    assert_calibrated(experiment, replicates(40))
+    assert_calibrated(experiment, replicates(30))

@@ -83,6 +83,7 @@ def test_sparse_strong_correlations_survive():
     assert error < figures("modules", 20, 5, p=200, parent="normal")[3] / 4
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("generator", ["t5", "market", "factor"])
 def test_calibration_with_shared_samples_and_heavy_tails(generator):
     coverage, false_share, _, _ = figures(generator, 50, 12)
@@ -121,6 +122,7 @@ def test_a_perfect_pair_does_not_move_the_parent(parent):
     )
 
 
+@pytest.mark.long
 def test_intervals_cover_with_missing_cells():
     def holes(data):
         data = data.mask(np.random.default_rng(0).random(data.shape) < 0.3)

@@ -36,6 +36,7 @@ def test_a_bare_sample_converges_and_recovers_the_graph(name):
             bc.edges(trace)
 
 
+@pytest.mark.long
 @pytest.mark.compiled
 def test_random_effects_do_not_collapse_under_the_prior_on_l():
     rng = np.random.default_rng(0)

@@ -190,6 +190,7 @@ def test_a_list_of_other_names_is_refused():
         selection(SMALL, prior_edges=[("9606.ENSP01", "9606.ENSP02")])
 
 
+@pytest.mark.long
 @pytest.mark.compiled
 def test_groups_that_share_their_structure_lend_each_other_edges():
     rows = chain(90, 6, rho=0.4, seed=2)

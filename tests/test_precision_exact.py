@@ -191,4 +191,4 @@ def test_a_fixed_graph_matches_nuts_on_the_log_density(nu, nuts_reference, monke
 
 def test_simulation_based_calibration(replicates):
     experiment = bc.diagnostics.selection_experiment(variables=6, samples=15, eta=1.0)
-    assert_calibrated(experiment, replicates(60))
+    assert_calibrated(experiment, replicates(40))

@@ -61,13 +61,17 @@ def test_bad_thresholds_are_named(hierarchy_fit, keywords):
         bc.edges(hierarchy_fit, **keywords)
 
 
-def test_a_saved_fit_works_in_a_new_process(fit, tmp_path):
-    fit.to_netcdf(tmp_path / "fit.nc")
+def test_a_saved_fit_works_in_a_new_process(hierarchy_fit, selection_fit, cholesky_fit, tmp_path):
+    fits = hierarchy_fit, selection_fit, cholesky_fit
+    for k, fit in enumerate(fits):
+        fit.to_netcdf(tmp_path / f"{k}.nc")
     script = (
-        "import arviz, bayescorr; bayescorr.pairs(arviz.from_netcdf('fit.nc')).to_pickle('pairs')"
+        "import arviz, bayescorr\n"
+        "for k in '012': bayescorr.pairs(arviz.from_netcdf(k + '.nc')).to_pickle(k)"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
-    pd.testing.assert_frame_equal(pd.read_pickle(tmp_path / "pairs"), bc.pairs(fit))
+    for k, fit in enumerate(fits):
+        pd.testing.assert_frame_equal(pd.read_pickle(tmp_path / str(k)), bc.pairs(fit))
 
 
 def test_a_newer_format_and_a_plain_trace_are_refused(hierarchy_fit):

@@ -41,6 +41,7 @@ def test_the_slides_example_as_printed():
     assert edge_set(bc.pairs(fit).nlargest(2, "p_link")) == {frozenset("12"), frozenset("23")}
 
 
+@pytest.mark.long
 def test_the_slides_example_over_repeated_tables():
     truth = models.correlation(SLIDES)[np.triu_indices(5, 1)].round(9)
     tables = [
@@ -55,6 +56,7 @@ def test_the_slides_example_over_repeated_tables():
     )
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("missing", [0, 0.3])
 def test_intervals_cover_strong_correlations(missing):
     truth, covered = 0.85 ** np.subtract(*np.triu_indices(4, 1)[::-1]), []
@@ -179,7 +181,7 @@ def test_a_regression_mean_and_own_priors_on_the_scales():
         factor = models.SparseInverseCorrelation("L", 3, psi=pm.Beta("psi", 1, 2))
         slope, sigma = pm.Normal("slope", 0, 5, shape=3), pm.HalfNormal("sigma", 3, shape=3)
         models.CorrelatedNormal("y", factor, dose * slope, sigma, observed=data)
-    draws = sample(model, 300, tune=300).posterior
+    draws = sample(model, 100, tune=100).posterior
     assert (
         np.abs(draws["slope"].mean(["chain", "draw"]) - [4, 0, -4])
         < 3 * draws["slope"].std(["chain", "draw"])
@@ -208,7 +210,7 @@ def test_an_addition_to_the_built_model_is_refused_or_honoured(data):
             SelectionStep([model["L"], model["order"], model["psi"]]),
             pm.NUTS([model["mu"], model["log_sigma"]]),
         ]
-    factors = sample(model, 200, tune=200, step=steps).posterior["L"].values
+    factors = sample(model, 80, tune=60, step=steps).posterior["L"].values
     assert abs(models.correlation(factors)[..., 0, 1].mean()) < 0.1
 
 

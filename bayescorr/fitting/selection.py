@@ -206,9 +206,9 @@ def extend(
     Examples
     --------
     >>> import bayescorr as bc
-    >>> fit = bc.fit_selection(bc.simulate("ar1", 200, 4, 0)[0])
-    >>> bc.extend(fit, 100).posterior.sizes["draw"]
-    600
+    >>> fit = bc.fit_selection(bc.simulate("ar1", 200, 4, 0)[0], draws=100)
+    >>> bc.extend(fit, 50).posterior.sizes["draw"]
+    150
     """
     fit = current(fit)
     settings = refit_settings(fit)

@@ -43,9 +43,9 @@ def pair_draws(
     Examples
     --------
     >>> import bayescorr as bc
-    >>> fit = bc.fit_hierarchy(bc.simulate("ar1", 60, 5, 0)[0], chains=2)
+    >>> fit = bc.fit_hierarchy(bc.simulate("ar1", 60, 5, 0)[0], draws=100, chains=2)
     >>> bc.pair_draws(fit, [("x1", "x2")]).posterior["correlation"].shape
-    (2, 500, 1)
+    (2, 100, 1)
     """
     fit = as_fit(fit, var_name)
     posterior = posterior_of(fit)
