@@ -17,7 +17,7 @@ from bayescorr.rows.estimates import Estimates, ResidualEstimates
 from bayescorr.rows.shuffling import is_paired, regroupings
 
 # Selection shuffles a number for each subject and pair, and holds at most this many.
-SHUFFLED_VALUES = 50_000_000
+SHUFFLED_VALUES = 30_000_000
 
 
 class Contrast(NamedTuple):
@@ -89,10 +89,10 @@ class ComparedGroups:
         z, dof = np.swapaxes([x.pairs(*pairs) for x in self._own], 0, 1)
         return self._contrast_of(z, dof)
 
-    def shuffles(self, pairs: Pairs) -> Iterator[Contrast]:
+    def shuffles(self, pairs: Pairs, studentised: bool = False) -> Iterator[Contrast]:
         """The contrast that a test observes, and then those of endless random regroupings."""
         labels = [x.rows.samples for x in self.posteriors] if self.paired else None
-        for z, dof in regroupings(self._under_no_difference, pairs, labels, self.rng):
+        for z, dof in regroupings(self._under_no_difference, pairs, labels, studentised, self.rng):
             yield self._contrast_of(z, dof)
 
     def largest_deviate(self) -> tuple[float, int]:

@@ -169,8 +169,9 @@ def difference_test(
 
     Notes
     -----
-    Of more than 400 variables, a fixed 400 are shuffled. The largest difference is still that among
-    all pairs, and is judged by Bonferroni's bound, at the scale that the shuffles show.
+    Of more than 400 variables, a fixed 400 are shuffled; for selection fewer, beyond 375 samples.
+    The largest difference is still that among all pairs, and is judged by Bonferroni's bound, at
+    the scale that the shuffles show.
 
     Global strength sums the unshrunk strengths of the pairs that stand out from zero in the groups
     together, each in the direction that it has there. So a noisier group does not look stronger.
@@ -185,9 +186,10 @@ def difference_test(
     """
     require_count(19, shuffles=shuffles)
     _, groups = _groups(fit_a, (fit_b, *more), "difference_test", paired, random_seed)
-    shuffled = Shuffled.of(groups, TESTED_VARIABLES, shuffles)
+    all_are_shuffled = len(groups.shuffled_columns(TESTED_VARIABLES)) == len(groups.names)
+    shuffled = Shuffled.of(groups, TESTED_VARIABLES, shuffles, studentised=all_are_shuffled)
     p_value, largest = shuffled.p_value(), shuffled.largest[0]
-    if len(groups.shuffled_columns(TESTED_VARIABLES)) < len(groups.names):
+    if not all_are_shuffled:
         largest, count = groups.largest_deviate()
         spread = shuffled.wide_scale * max(shuffled.inflation()[1], 1)
         anywhere = 2 * count * special.ndtr(-largest / (TAIL_MARGIN * spread))

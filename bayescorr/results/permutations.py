@@ -34,12 +34,17 @@ class Shuffled:
     scale: np.ndarray
 
     @classmethod
-    def of(cls, groups: ComparedGroups, most_variables: int, shuffles: int) -> Self:
-        """Shuffle the pairs of at most so many variables."""
+    def of(
+        cls, groups: ComparedGroups, most_variables: int, shuffles: int, studentised: bool = False
+    ) -> Self:
+        """Shuffle the pairs of at most so many variables.
+
+        If ``studentised``, the statistics no longer show how far the stated errors fall short.
+        """
         pairs = groups.pairs_among(groups.shuffled_columns(most_variables))
         deviates = np.empty((shuffles + 1, groups.comparisons.shape[1] * len(pairs[0])), np.float32)
         strength = np.empty(shuffles + 1)
-        for at, contrast in enumerate(islice(groups.shuffles(pairs), shuffles + 1)):
+        for at, contrast in enumerate(islice(groups.shuffles(pairs, studentised), shuffles + 1)):
             deviates[at] = np.abs(contrast.deviates).ravel()
             strength[at] = _strength_deviate(contrast)
         scale = np.ones(deviates.shape[1])

@@ -93,13 +93,20 @@ def _latent_levels(
 ) -> Iterator[np.ndarray]:
     """Gibbs sweeps over the latent cells, the lags, the subjects' effects and the coefficients."""
     table, has_effects = levels.table, "between" in correlations
-    inverses = {level: np.linalg.inv(matrix) for level, matrix in correlations.items()}
+    precision = np.linalg.inv(correlations[table.level])
     rough_sd = {"within": levels.innovation_sd, "between": levels.sd / 2}
 
     def precision_of(level: str, rows: np.ndarray) -> np.ndarray:
         squares = (rows**2).sum(axis=1) + PRIOR_ROWS[level] * rough_sd[level] ** 2
         sd = np.sqrt(squares / (rows.shape[1] + PRIOR_ROWS[level]))
-        return inverses[level] / np.outer(sd, sd)
+        if level == table.level:
+            return precision / np.outer(sd, sd)
+        # What shrinkage took from the other level would leak into this one. So that matrix follows
+        # its own rows, and the fit's counts as only one row for each variable.
+        p, n = rows.shape
+        scaled = rows / sd[:, None]
+        covariance = (scaled @ scaled.T + p * correlations[level]) / (n + p)
+        return np.linalg.inv(covariance) / np.outer(sd, sd)
 
     latent, series = LatentTable(table, dense=True), Series(levels)
     ties = latent.ties() if table.marginals == "copula" else None

@@ -48,16 +48,22 @@ def is_paired(groups: Sequence[RowModel], paired: bool | None) -> bool:
 
 
 def regroupings(
-    groups: Sequence[Any], pairs: Pairs, labels: Sequence[pd.Index] | None, rng: np.random.Generator
+    groups: Sequence[Any],
+    pairs: Pairs,
+    labels: Sequence[pd.Index] | None,
+    studentised: bool,
+    rng: np.random.Generator,
 ) -> Iterator[ByGroup]:
     """The groups' estimates as they were observed, and then after one shuffle after another.
 
     Given each group's ``labels``, a sample changes places only with those of the same label.
+    Selection's degrees of freedom are the model's or, if ``studentised``, those that the spread of
+    each group's units shows. The hierarchy's always follow from each group's own rows.
     """
     columns, pairs = ends_among(*pairs)
     groups = [estimates.among(columns) for estimates in groups]
     if isinstance(groups[0], ResidualEstimates):
-        return _regrouped_pseudo_values(groups, pairs, labels, rng)
+        return _regrouped_pseudo_values(groups, pairs, labels, studentised, rng)
     return _regrouped_scores(groups, pairs, labels, rng)
 
 
@@ -93,23 +99,32 @@ def _regrouped_pseudo_values(
     groups: Sequence[ResidualEstimates],
     pairs: Pairs,
     labels: Sequence[pd.Index] | None,
+    studentised: bool,
     rng: np.random.Generator,
 ) -> Iterator[ByGroup]:
-    """Each row takes its variance along, so the groups may differ in ties and missing cells."""
+    """Each unit takes its variance along, so the groups may differ in ties and missing cells.
+
+    A test then keeps its level best if it is studentised (Chung and Romano, 2013).
+    """
     units = _coarsest([x.subject for x in groups], [x.stretch for x in groups])
     sums, variances = zip(
         *(x.pseudo_values(pairs, unit) for x, unit in zip(groups, units, strict=True)), strict=True
     )
-    values, row_variances = np.vstack(sums), np.array(variances, np.float32)
-    own_group = np.repeat(np.arange(len(groups)), [len(x) for x in sums])
-    sizes = np.concatenate([np.bincount(unit) for unit in units])
-    rows_by_origin = (np.eye(len(groups))[own_group] * sizes[:, None]).astype(np.float32)
+    values = np.vstack(sums)
+    sizes = np.concatenate([np.bincount(unit) for unit in units]).astype(np.float32)[:, None]
+    if studentised:
+        unit_variances = (values - sizes * values.sum(axis=0) / sizes.sum()) ** 2
+    else:
+        unit_variances = sizes * np.repeat(
+            np.array(variances, np.float32), [len(x) for x in sums], axis=0
+        )
     for batch in batched(_shuffles(units, labels, rng), SHUFFLES_AT_ONCE):
-        members = np.eye(len(groups), dtype=np.float32)[np.array(batch)].mT
-        totals = (members.reshape(-1, len(values)) @ values).reshape(len(batch), len(groups), -1)
-        for total, counts in zip(totals, members @ rows_by_origin, strict=True):
-            rows = counts.sum(axis=1, keepdims=True)
-            yield total / rows, rows**2 / (counts @ row_variances)
+        # A row for each shuffle and group marks the units that it has.
+        members = np.eye(len(groups), dtype=np.float32)[np.array(batch)].mT.reshape(-1, len(values))
+        rows = members @ sizes
+        z = members @ values / rows
+        dof = rows**2 / np.maximum(members @ unit_variances, 1e-20)
+        yield from zip(np.split(z, len(batch)), np.split(dof, len(batch)), strict=True)
 
 
 def _regrouped_scores(
