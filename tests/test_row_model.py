@@ -151,8 +151,8 @@ def test_a_module_within_subjects_is_none_between_them(fit_of):
     subject = np.arange(300) // 2
     between, within = modular(150, 0, loose=[1, 2]), modular(300, 1, loose=[0, 2])
     data = (between.to_numpy()[subject] + 1.2 * within).iloc[:, :20]
-    first, second = (fit_of(x, groups=subject[:150]) for x in (data[:150], data[150:]))
-    assert set(bc.modules(fit_of(data, groups=subject), min_size=4).index) == set(SETS[0])
+    first, second = (fit_of(x, groups=subject[:150], **BRIEF) for x in (data[:150], data[150:]))
+    assert set(bc.modules(fit_of(data, groups=subject, **BRIEF), min_size=4).index) == set(SETS[0])
     found = bc.preservation(first, second, {k: SETS[k] for k in (0, 1)}, fdr=0.01)
     assert not found["preserved"][1] and found["density_other"][1] < 0.2  # The means have 0.4.
 
@@ -272,3 +272,11 @@ def test_the_rounding_of_an_inverse_does_not_make_it_a_factor():
 def test_a_fit_without_edges_has_none_to_replicate(fit_of):
     first, second = (noise(80, 4, seed).round() for seed in (0, 1))
     assert bc.replication(fit_of(first), second).attrs["edges"] == 0
+
+
+def test_groups_without_any_edge_are_equally_strong():
+    first = noise(60, 3)
+    first -= first.mean()
+    uncorrelated = first @ np.linalg.inv(np.linalg.cholesky(first.cov())).T
+    fits = [selection(x, factors=0, **BRIEF) for x in (uncorrelated, -uncorrelated)]
+    assert bc.difference_test(*fits, paired=False, shuffles=39)["strength_p_value"] == 1

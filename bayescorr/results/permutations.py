@@ -94,4 +94,5 @@ def _strength_deviate(contrast: Contrast) -> float:
     slope = 1 - np.tanh(pooled / np.sqrt(np.maximum(dof_a + dof_b, 1e-9))) ** 2
     change = np.sum(np.sign(pooled) * slope * (z_b - z_a), axis=1, where=counted)
     variance = np.sum((slope * contrast.error) ** 2, axis=1, where=counted)
-    return float(np.max(np.abs(change) / np.sqrt(np.maximum(variance, 1e-300))))
+    deviates = np.divide(change, np.sqrt(variance), out=0 * change, where=variance > 0)
+    return float(np.abs(deviates).max())
