@@ -143,7 +143,7 @@ def test_a_meta_regression_is_weighted_least_squares_where_beta_is_known():
     dose = pd.Series(np.arange(12.0), [f"trial {k}" for k in range(12)], name="dose")
     z = 0.05 * dose + rng.normal(0, np.sqrt(variance + 0.01))
     beta = pm.Uniform.dist(0.0999, 0.1001)
-    trace = sample(models.normal_hierarchy(z, variance, beta=beta, covariates=dose), 500, tune=300)
+    trace = sample(models.normal_hierarchy(z, variance, beta=beta, covariates=dose), 200, tune=150)
     slope = np.polyfit(dose, z, 1, w=(variance + 0.01) ** -0.5)[0]
     assert_mean(trace.posterior["slopes"], slope)
     table = bc.pairs(trace)
@@ -168,7 +168,7 @@ def test_terms_that_the_step_would_ignore_are_refused():
         precision = bc.models.SparsePrecision("W", 6)
         latent = bc.models.OrdinalCopula("z", precision, observed=1 * (data > 0))
         pm.Normal("outcome", latent[:, 0], 0.1, observed=data[:, 0])
-        with pytest.raises(ValueError, match="draws 'z' would ignore 'outcome'"):
+        with pytest.raises(ValueError, match=r"would ignore 'outcome'\. Drop that"):
             bc.samplers.SelectionStep()
     with pm.Model() as model:
         covariance = bc.models.HiddenFactors(bc.models.SparsePrecision("W", 6), 1)

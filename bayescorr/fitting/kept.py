@@ -9,6 +9,7 @@ import xarray as xr
 from pymc.blocking import PointType
 
 from bayescorr.data.table import Table
+from bayescorr.models.levels_model import level_prefixes
 from bayescorr.models.selection_prior import SelectionPrior
 from bayescorr.numerics.sparse_roots import nonzero_entries
 from bayescorr.posteriors.selection.assembly import list_summaries, matrix_fit, with_network
@@ -34,58 +35,84 @@ class Recorder:
 
     def __init__(self, model: pm.Model, update: Update) -> None:
         self.update = update
-        self.networks = {x.prior.key[:-1]: x for x in update.networks}
-        names = {prefix: f"{prefix}psi" for prefix in {"", *self.networks}}
-        self.read_psi = {
-            k: reader(model, [model[x]]) for k, x in names.items() if x in model.named_vars
+        self.letter = "W" if update.prior.symmetric else "L"
+        self.prefixes = level_prefixes(update.table) if isinstance(update, LevelsUpdate) else {}
+        prefixes = list(self.prefixes.values()) or [""]
+        by_name = {moves.prior.key: moves for moves in update.networks}
+        self.networks: dict[str, Any] = {
+            prefix: by_name.get(prefix + self.letter) for prefix in prefixes
         }
+        self.read_psi = {
+            prefix: reader(model, [model[f"{prefix}psi"]])
+            for prefix in prefixes
+            if f"{prefix}psi" in model.named_vars
+        }
+        # The statistics that begin so are kept in another form, or not at all.
+        self.not_kept = (*(f"{prefix}{self.letter}_" for prefix in prefixes), "links", "warning")
 
     def __call__(self, point: PointType, stats: dict[str, Any]) -> dict[str, Draw]:
         update = self.update
+        if isinstance(update, LevelsUpdate):
+            return self._levels(update, point, stats)
         if isinstance(update, TableUpdate):
-            scales = {} if update.ranked else {"mu": update.coefficients, "sigma": update.sd}
-            return {"": self._draw(update.prior.key, point, stats, update.sd, scales)}
-        if not isinstance(update, LevelsUpdate):
-            return {"": self._draw(update.prior.key, point, stats, None, {})}
+            margins = {} if update.ranked else {"mu": update.coefficients, "sigma": update.sd}
+            return {"": self._draw("", point, stats, update.sd, margins)}
+        return {"": self._draw("", point, stats, None, {})}
+
+    def _levels(
+        self, update: LevelsUpdate, point: PointType, stats: dict[str, Any]
+    ) -> dict[str, Draw]:
         found = {}
-        for level, moves in update.levels.items():
-            key, sd = moves.prior.key, update.sd(level)
-            scales = {} if update.ranked else {"mu": update.means.coefficients, "sigma": sd}
-            own = stats | {"log_density": update.log_densities[level]}
-            found[key[:-1]] = self._draw(key, point, own, sd, scales)
+        for level, prefix in self.prefixes.items():
+            sd = update.sd(level)
+            margins = {} if update.ranked else {"mu": update.means.coefficients, "sigma": sd}
+            own_stats = stats | {"log_density": update.log_densities[level]}
+            found[prefix] = self._draw(prefix, point, own_stats, sd, margins)
         if update.series.lags:
             found[LAGGED] = Draw({}, {}, lag_entries(update.standardised_effects()))
         return found
 
     def _draw(
         self,
-        key: str,
+        prefix: str,
         point: PointType,
         stats: dict[str, Any],
         sd: np.ndarray | None,
-        values: dict[str, Any],
+        margins: dict[str, Any],
     ) -> Draw:
-        """A fit holds W and the loadings in units of the residual sds."""
-        prefix, symmetric = key[:-1], self.update.prior.symmetric
-        rows, columns, entries = nonzero_entries(point[key])
+        values = self._hyperparameters(prefix, point, stats) | margins
+        kept = {name: x for name, x in stats.items() if not name.startswith(self.not_kept)}
+        kept["lp"] = kept.pop("log_density")
+        return Draw(values, kept, *self._matrix(prefix, point, sd))
+
+    def _hyperparameters(
+        self, prefix: str, point: PointType, stats: dict[str, Any]
+    ) -> dict[str, Any]:
+        """Psi, what a list of pairs does to it, and a learned slab."""
+        values: dict[str, Any] = {}
         if prefix in self.read_psi:
-            values = {"psi": float(self.read_psi[prefix](point)[0])} | values
-        list_effect = point.get(f"{prefix}list_worth")
-        if list_effect is not None:
-            values |= list_summaries(list_effect, values.get("psi"))
-        if np.isfinite(stats.get(f"{key}_slab_sd", np.nan)):
-            values |= {name: stats[f"{key}_{name}"] for name in ("slab_sd", "slab_wide")}
+            values["psi"] = float(self.read_psi[prefix](point)[0])
+        if f"{prefix}list_worth" in point:
+            values |= list_summaries(point[f"{prefix}list_worth"], values.get("psi"))
+        if np.isfinite(stats.get(f"{prefix}W_slab_sd", np.nan)):
+            values |= {name: stats[f"{prefix}W_{name}"] for name in ("slab_sd", "slab_wide")}
+        return values
+
+    def _matrix(
+        self, prefix: str, point: PointType, sd: np.ndarray | None
+    ) -> tuple[Entries, np.ndarray | None]:
+        """L as it is; or the lower triangle of W and the loadings, in units of the residual sds."""
+        rows, columns, entries = nonzero_entries(point[prefix + self.letter])
+        if self.letter == "L":
+            return (rows, columns, entries), None
+        assert sd is not None
         loadings = point.get(f"{prefix}loadings")
-        if sd is not None and symmetric:
-            if loadings is not None:
-                sd = np.sqrt(sd**2 - (loadings**2).sum(axis=0))
-                loadings = (loadings / sd).astype(np.float32)
-            entries *= sd[rows] * sd[columns]
-        kept = rows >= columns if symmetric else slice(None)
-        unkept = (*(f"{x}{key[-1]}_" for x in {"", *self.networks}), "links", "warning")
-        stats = {name: x for name, x in stats.items() if not name.startswith(unkept)}
-        stats["lp"] = stats.pop("log_density")
-        return Draw(values, stats, (rows[kept], columns[kept], entries[kept]), loadings)
+        if loadings is not None:
+            sd = np.sqrt(sd**2 - (loadings**2).sum(axis=0))
+            loadings = (loadings / sd).astype(np.float32)
+        entries *= sd[rows] * sd[columns]
+        lower = rows >= columns
+        return (rows[lower], columns[lower], entries[lower]), loadings
 
 
 def fit_of_draws(

@@ -44,17 +44,20 @@ def with_factor_count(table: Table, prior: SelectionPrior) -> SelectionPrior:
     """The prior with a number for ``"auto"``. The seed is fixed, so a table has one model."""
     require_factors(prior.factors, table)
     levels = _levels(table)
-    asked = {prefix: (prior.of_other_level() if prefix else prior).factors for prefix in levels}
-    most = {
-        k: most_sought(x) if asked[k] == "auto" else min(int(asked[k]), x.dof - 1)
-        for k, x in levels.items()
-    }
-    if "auto" not in asked.values():
+    most, to_learn = {}, []
+    for prefix, level in levels.items():
+        asked = (prior.of_other_level() if prefix else prior).factors
+        if asked == "auto":
+            most[prefix] = most_sought(level)
+            to_learn.append(prefix)
+        else:
+            most[prefix] = min(int(asked), level.dof - 1)
+    if not to_learn:
         return _with_counts(prior, most)
     psi = None if isinstance(prior.psi, TensorVariable) else prior.psi
     with one_blas_thread(), kept_compile_mode():
         found = _counts(*_in_standard_order(table, replace(prior, psi=psi, listed=())), most)
-    return _with_counts(prior, {k: found[k] if asked[k] == "auto" else most[k] for k in levels})
+    return _with_counts(prior, most | {prefix: found[prefix] for prefix in to_learn})
 
 
 def _levels(table: Table) -> dict[str, Table]:
@@ -88,26 +91,36 @@ def _counts(table: Table, prior: SelectionPrior, most: dict[str, int]) -> dict[s
         return most
     p, dofs = len(table.variables), {prefix: x.dof for prefix, x in _levels(table).items()}
     points = list(islice(_chain(table, _with_counts(prior, most)), *FOR_STRENGTHS))
-    counts = {
-        k: most[k] and _standing_out([(x[f"{k}W"], x[f"{k}loadings"]) for x in points], dofs[k])
-        for k in most
-    }
+    no_factors = dict.fromkeys(most, 0)
+    counts = dict(no_factors)
+    for prefix in most:
+        if most[prefix]:
+            draws = [(point[f"{prefix}W"], point[f"{prefix}loadings"]) for point in points]
+            counts[prefix] = _standing_out(draws, dofs[prefix])
     if not any(counts.values()) or prior.psi == 0:
         return counts
-    plain, none = replace(prior, eta=1.0), dict.fromkeys(most, 0)
-    beside, alone = (_links(table, _with_counts(plain, x), most) for x in (counts, none))
-    for k, count in counts.items():
-        loadings = (count * p - count * (count - 1) / 2) * (dofs[k] >= MANY_SAMPLES_EACH * p)
-        counts[k] *= bool(beside[k] < min(LINKS_LEFT * alone[k], alone[k] - loadings))
+    uniform_slab = replace(prior, eta=1.0)
+    with_factors = _links(table, _with_counts(uniform_slab, counts), most)
+    without_factors = _links(table, _with_counts(uniform_slab, no_factors), most)
+    for prefix, count in counts.items():
+        allowed = LINKS_LEFT * without_factors[prefix]
+        if dofs[prefix] >= MANY_SAMPLES_EACH * p:
+            free_loadings = count * p - count * (count - 1) / 2
+            allowed = min(allowed, without_factors[prefix] - free_loadings)
+        if with_factors[prefix] >= allowed:
+            counts[prefix] = 0
     return counts
 
 
 def _standing_out(draws: list[tuple[np.ndarray, np.ndarray]], dof: int) -> int:
     """The factors beyond noise in draws of W and the loadings, unless all are variables."""
-    strengths = [np.linalg.eigvalsh(hidden @ matrix @ hidden.T) for matrix, hidden in draws]
-    least = max(BEYOND_NOISE * np.sqrt(len(draws[0][0]) / dof), LEAST_STRENGTH)
+    p = len(draws[0][0])
+    strengths = [np.linalg.eigvalsh(loadings @ matrix @ loadings.T) for matrix, loadings in draws]
+    least = max(BEYOND_NOISE * np.sqrt(p / dof), LEAST_STRENGTH)
     count = int((np.median(strengths, axis=0) > least).sum())
-    return count * int((np.median([_leverages(*x) for x in draws], axis=0) > 0.5).sum() < count)
+    leverages = np.median([_leverages(*draw) for draw in draws], axis=0)
+    variables_in_disguise = (leverages > 0.5).sum()
+    return count if variables_in_disguise < count else 0
 
 
 def _links(table: Table, prior: SelectionPrior, prefixes: Iterable[str]) -> dict[str, float]:

@@ -75,19 +75,23 @@ class AssignedStep(BlockedStep):
             else Competence.INCOMPATIBLE
         )
 
-    def refuse(self, reason: str) -> ValueError:
+    def refuse(self, reason: str, instead: str | None = None) -> ValueError:
         """The error for a model that an analytic step would get wrong."""
         return ValueError(
-            f"{type(self).__name__} cannot sample this model: {reason}. {self.instead}"
+            f"{type(self).__name__} cannot sample this model: {reason}. {instead or self.instead}"
         )
 
     def require_only(
-        self, model: pm.Model, owned: list[TensorVariable], expected: list[TensorVariable]
+        self,
+        model: pm.Model,
+        owned: list[TensorVariable],
+        expected: list[TensorVariable],
+        instead: str | None = None,
     ) -> None:
         """Refuse if any term but the expected ones depends on the owned variables."""
         others = [term.name for term in dependants(model, owned) if term not in expected]
         if others:
-            raise self.refuse(f"it would ignore {listing(others)}")
+            raise self.refuse(f"it would ignore {listing(others)}", instead)
 
     def constant(self, model: pm.Model, tensor: TensorVariable) -> np.ndarray:
         """The value of a tensor that must not depend on any random variable."""

@@ -10,22 +10,28 @@ from pytensor.tensor import TensorVariable
 
 from bayescorr.distributions.assignment import MODELS_WITH_A_PRIOR, assignment_of, role_of
 from bayescorr.distributions.sparse_precision import SparsePrecisionRV
-from bayescorr.samplers.base import data_of, dependants
+from bayescorr.samplers.base import dependants
 from bayescorr.samplers.selection.coefficients import Coefficients
 from bayescorr.samplers.selection.observed_rows import observed_rows
 from bayescorr.samplers.selection.rows import normal_rows
 
-_claims: WeakKeyDictionary[pm.Model, tuple[int, set[TensorVariable]]] = WeakKeyDictionary()
+# For each model, what it held when it was last searched, and what was found.
+_searched: WeakKeyDictionary[pm.Model, tuple[list[object], set[TensorVariable]]]
+_searched = WeakKeyDictionary()
 
 
 def is_drawn_with_a_matrix(variable: TensorVariable) -> bool:
     """Whether a bare ``pm.sample()`` should leave an ordinary variable to ``SelectionStep``."""
     for model in list(MODELS_WITH_A_PRIOR):
         if variable in model.free_RVs:
-            version = hash((len(model.named_vars), *(x.tobytes() for x in data_of(model))))
-            if _claims.get(model, (None,))[0] != version:
-                _claims[model] = version, conjugate_variables(model)
-            return variable in _claims[model][1]
+            # pm.set_data replaces an array, so the arrays need not be read.
+            data = [x.get_value(borrow=True) for x in model.data_vars if hasattr(x, "get_value")]
+            contents = [*model.named_vars.values(), *data]
+            before, found = _searched.get(model, ([], set()))
+            if list(map(id, before)) != list(map(id, contents)):
+                found = conjugate_variables(model)
+                _searched[model] = contents, found
+            return variable in found
     return False
 
 

@@ -13,7 +13,6 @@ from pytensor.tensor import TensorVariable
 
 from bayescorr.data.table import Table
 from bayescorr.distributions.assignment import assignment_of, role_of
-from bayescorr.messages import listing
 from bayescorr.numerics.matrices import unit_diagonal
 from bayescorr.samplers.base import AssignedStep, dependants, evaluate, parents
 from bayescorr.samplers.selection.cholesky.jumps import CholeskyJumps
@@ -116,7 +115,7 @@ class SelectionStep(AssignedStep):
                 if inner
                 else _own_update(model, prior, owned)
             )
-            _refuse_other_terms(model, prior, getattr(update, "drawn", ()))
+            self._require_own_terms(model, prior, getattr(update, "drawn", ()))
             self.updates.append(update)
             self.waits[prior] = any(rv in model.free_RVs and rv not in owned for rv in near)
             handled |= {matrix, *prior.own, *inner, *getattr(update, "drawn", ())}
@@ -223,6 +222,18 @@ class SelectionStep(AssignedStep):
         self.waits[update.prior] = False
         return {*free.values(), *own}
 
+    def _require_own_terms(
+        self, model: pm.Model, prior: PriorInModel, drawn: Iterable[TensorVariable]
+    ) -> None:
+        """Loadings and ranked rows are drawn given the rows' own terms, and no others."""
+        instead = "Drop that, or make it one more column of the table."
+        for rv in drawn:
+            constraints = [x for x in dependants(model, [rv]) if role_of(x) == "constraint"]
+            if role_of(rv) == "loadings":
+                self.require_only(model, [rv], [*prior.terms, *constraints], instead)
+            elif role_of(rv) == "ranked":
+                self.require_only(model, [rv], constraints, instead)
+
     def _require_data(self, model: pm.Model, built: list[TensorVariable], table: Table) -> None:
         for rows in set(built) & set(model.observed_RVs):
             if not np.array_equal(evaluate(model.rvs_to_values[rows]), table.values):
@@ -250,24 +261,6 @@ class SelectionStep(AssignedStep):
         if table.marginals == "normal" and "scales" not in keys:
             return UnitScaleUpdate(prior, _own_update(model, prior, []), table, keys["rows"])
         return TableUpdate(CholeskyMoves(prior, keys.get("scales")), table, keys)
-
-
-def _refuse_other_terms(
-    model: pm.Model, prior: PriorInModel, drawn: Iterable[TensorVariable]
-) -> None:
-    """Loadings and ranked rows are drawn given the rows' own terms, and would ignore any others."""
-    for rv in (x for x in drawn if role_of(x) in ("loadings", "ranked")):
-        expected = prior.terms if role_of(rv) == "loadings" else []
-        others = [
-            x.name
-            for x in dependants(model, [rv])
-            if x not in expected and role_of(x) != "constraint"
-        ]
-        if others:
-            raise ValueError(
-                f"The step that draws {rv.name!r} would ignore {listing(others)}. Drop that, or "
-                "make it one more column of the table."
-            )
 
 
 def _own_update(model: pm.Model, prior: PriorInModel, owned: list[TensorVariable]) -> Update:

@@ -45,18 +45,18 @@ class Plan:
 
     def schedule(self, dof: float, effort: float, least_work: float) -> tuple[Schedule, float]:
         """The schedule of ``effort`` rounds, each of at least this work, and their whole work."""
-        p, slot_draws = len(self.degree), np.rint(self.degree).astype(np.int64) + EMPTY_SLOTS
+        p = len(self.degree)
+        slot_draws = np.rint(self.degree).astype(np.int64) + EMPTY_SLOTS
         redraw_chance = min(ALWAYS_REDRAWN / p, 1.0)
-        solving = p * np.mean(0.005 * slot_draws + 3e-4 * self.degree**2)
-        solving += self.learned_slab * (0.8 + (0.4 + 0.006 * p) * slot_draws.mean())
-        column = 1.5 + solving + 6e-5 * p**2 * min(redraw_chance + self.degree.mean() / 8, 1)
+        column_work = self._column_work(slot_draws, redraw_chance)
         seeds, sizes, shares = self._blocks(dof)
-        rates = shares * column / self._block_work(sizes)
-        each = column * (1 + shares.sum())
-        work = effort * max(min(p * each, MOST_WORK), LEAST_WORK, least_work)
+        rates = shares * column_work / self._block_work(sizes)
+        with_its_blocks = column_work * (1 + shares.sum())
+        sweep_work = min(p * with_its_blocks, MOST_WORK)
+        work = effort * max(sweep_work, LEAST_WORK, least_work)
         schedule = Schedule(
             turns=self.turns,
-            column_moves=int(np.ceil(work / each)),
+            column_moves=int(np.ceil(work / with_its_blocks)),
             slot_draws=slot_draws,
             redraw_chance=redraw_chance,
             block_rates=rates,
@@ -90,6 +90,15 @@ class Plan:
         for row, members in zip(padded, seeds, strict=True):
             row[: len(members)] = members
         return padded, sizes, shares
+
+    def _column_work(self, slot_draws: np.ndarray, redraw_chance: float) -> float:
+        """That of one column move: choosing its neighbours, and then changing Sigma."""
+        p = len(self.degree)
+        choosing = p * np.mean(0.005 * slot_draws + 3e-4 * self.degree**2)
+        if self.learned_slab:
+            choosing += 0.8 + (0.4 + 0.006 * p) * slot_draws.mean()
+        chance_of_a_change = min(redraw_chance + self.degree.mean() / 8, 1)
+        return 1.5 + choosing + 6e-5 * p**2 * chance_of_a_change
 
     def _block_work(self, sizes: np.ndarray) -> np.ndarray:
         p, degree = len(self.degree), self.degree.mean()
