@@ -12,6 +12,7 @@ setup: install
 	@$(MAKE) --no-print-directory --silent .venv/compiled
 
 .venv/compiled: uv.lock $(shell find bayescorr -path '*/kernels/*.py' -o -path '*/numerics/*.py')
+	$(BIN)/python -m compileall -q bayescorr
 	$(BIN)/python tests/every_kernel.py
 	touch $@
 

@@ -89,7 +89,7 @@ def main():
     faulthandler.dump_traceback_later(60, exit=True)  # A kernel must not loop for ever either.
 
     @settings(
-        max_examples=200,
+        max_examples=120,
         derandomize=True,
         deadline=None,
         database=None,

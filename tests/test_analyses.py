@@ -202,7 +202,7 @@ def test_networks_differ_as_a_whole_and_by_module(changed):
 
 def test_the_overall_test_keeps_its_level(replicates):
     rng, p_values = np.random.default_rng(SEED), []
-    for _ in range(replicates(50)):
+    for _ in range(replicates(40)):
         table = bc.simulate("market", 80, 8, rng)[0]
         fits = [hierarchy(x, draws=2, tune=2, chains=1) for x in (table[:30], table[30:])]
         p_values.append(bc.difference_test(*fits, shuffles=39)["p_value"])

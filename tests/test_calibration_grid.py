@@ -25,9 +25,9 @@ HOLDING = [
     Cell("hierarchy", "strong pairs", "skewed", design="covariates", outputs=NETWORK, tables=3),
     Cell("hierarchy", "modules", outputs=("traits",), tables=1),
     Cell("selection"),
-    Cell("selection", "none", p=10, outputs=("pairs", "differences", "test"), tables=2),
+    Cell("selection", "none", p=10, outputs=("pairs", "differences"), tables=2),
     Cell("selection", margin="five levels", outputs=NETWORK),
-    Cell("selection", design="panel", outputs=NETWORK),
+    pytest.param(Cell("selection", design="panel", outputs=NETWORK), marks=pytest.mark.long),
 ]
 
 

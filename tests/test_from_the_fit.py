@@ -175,8 +175,8 @@ def test_a_polychoric_matrix_is_worth_fewer_samples():
         checked(matrix, n=25, correlation="tetrachoric")
 
 
-def test_the_test_of_selection_fits_keeps_its_level_where_one_group_has_a_floor(replicates):
-    def p_value(seed):
+def test_the_tests_of_selection_fits_keep_their_level_where_one_group_has_a_floor(replicates):
+    def results(seed):
         a, b = (chain(250, 6, 0.7, [SEED, seed, k]) for k in (0, 1))
         items = (
             a.apply(np.digitize, bins=[-1, -0.3, 0.3, 1]),
@@ -184,9 +184,11 @@ def test_the_test_of_selection_fits_keeps_its_level_where_one_group_has_a_floor(
         )
         fits = [selection(x, factors=0, **BRIEF) for x in items]
         assert seed or bc.differences(*fits, paired=False).empty
-        return bc.difference_test(*fits, paired=False, shuffles=39)["p_value"]
+        return bc.difference_test(*fits, paired=False, shuffles=39)
 
-    assert_keeps_its_level([p_value(seed) for seed in range(replicates(20))], shuffles=39)
+    found = pd.DataFrame([results(seed) for seed in range(replicates(20))])
+    for name in ("p_value", "strength_p_value"):
+        assert_keeps_its_level(found[name], shuffles=39)
 
 
 def test_one_reversed_pair_is_found_among_the_variables_that_are_not_shuffled(monkeypatch):

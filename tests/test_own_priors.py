@@ -145,7 +145,9 @@ def test_the_worth_of_a_list_is_exact():
 
 
 @pytest.mark.compiled
-@pytest.mark.parametrize("psi", [None, pm.Uniform.dist()], ids=["own psi", "NUTS"])
+@pytest.mark.parametrize(
+    "psi", [None, pytest.param(pm.Uniform.dist(), marks=pytest.mark.long)], ids=["own psi", "NUTS"]
+)
 def test_a_list_may_be_worth_nothing(psi):
     """The reference reweights the graphs of a fit in which all are equally likely."""
     keywords, listed = {"eta": 1.0, "factors": 0, "draws": 3000}, [("v0", "v1"), ("v1", "v2")]

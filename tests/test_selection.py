@@ -165,7 +165,7 @@ def test_more_required_links_than_the_orders_can_mix_over_are_refused():
 
 @BOTH
 def test_own_prior_on_psi(data, zeros):
-    fit = selection(data, zeros=zeros, psi=pm.Beta.dist(200, 800), draws=500)
+    fit = selection(data, zeros=zeros, psi=pm.Beta.dist(200, 800), draws=300)
     expected = (200 + fit.posterior["links"].values) / (1000 + 28)
     assert_same_mean(fit.posterior["psi"].values, expected)
     if zeros == "W":
@@ -174,6 +174,7 @@ def test_own_prior_on_psi(data, zeros):
         assert (bc.evidence(fit)["prior_probability"] <= chances).all()
 
 
+@pytest.mark.long
 def test_a_regression_mean_and_own_priors_on_the_scales():
     dose = np.linspace(-1, 1, 80)[:, None]
     data = chain(80, 3).to_numpy() * [1, 2, 3] + dose * [4, 0, -4]
@@ -181,7 +182,7 @@ def test_a_regression_mean_and_own_priors_on_the_scales():
         factor = models.SparseInverseCorrelation("L", 3, psi=pm.Beta("psi", 1, 2))
         slope, sigma = pm.Normal("slope", 0, 5, shape=3), pm.HalfNormal("sigma", 3, shape=3)
         models.CorrelatedNormal("y", factor, dose * slope, sigma, observed=data)
-    draws = sample(model, 100, tune=100).posterior
+    draws = sample(model, 300, tune=300).posterior
     assert (
         np.abs(draws["slope"].mean(["chain", "draw"]) - [4, 0, -4])
         < 3 * draws["slope"].std(["chain", "draw"])

@@ -10,7 +10,6 @@ from bayescorr.cli.arguments import parser
 from bayescorr.cli.inputs import Inputs
 from bayescorr.refitting import refit
 from bayescorr.registry import posterior_of
-from bayescorr.results import planning
 
 QUIET = {"cores": 1, "progressbar": False, "random_seed": 0}
 EFFECTS = {frozenset((name, "treated")) for name in ("v0", "v1", "v2")}
@@ -44,7 +43,7 @@ def test_a_cause_keeps_its_effect_in_predictions_and_simulations(trial_fit):
     matrix, rng = posterior.correlation(np.arange(5)), np.random.default_rng(0)
     for tables in (
         full["posterior_predictive"]["x"].values.reshape(-1, 400, 5),
-        [planning._simulated(posterior.table, matrix, 4000, rng).values],
+        [posterior.rows.new_study(matrix, 4000, rng).values],
     ):
         found = np.mean([np.corrcoef(x[:, 0], x[:, 4])[0, 1] for x in tables])
         assert found == pytest.approx(data["v0"].corr(data["treated"]), abs=0.04)
