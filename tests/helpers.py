@@ -16,7 +16,7 @@ from bayescorr.data.design import Design
 SEED = int(os.environ.get("TEST_SEED", 1))
 SHORT = {
     "draws": 200,
-    "tune": 60,
+    "tune": 100,
     "chains": 2,
     "cores": 1,
     "random_seed": SEED,
@@ -25,7 +25,7 @@ SHORT = {
 
 
 def hierarchy(data, **keywords):
-    return bc.fit_hierarchy(data, **SHORT | {"draws": 100} | keywords)
+    return bc.fit_hierarchy(data, **SHORT | {"draws": 100, "tune": 60} | keywords)
 
 
 def selection(data, **keywords):

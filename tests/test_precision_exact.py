@@ -56,7 +56,8 @@ def assert_matches(fit, reference, error):
 @pytest.mark.parametrize("table", REFERENCE)
 def test_reference_posteriors(table):
     data, reference = np.array(REFERENCE[table]["data"]), precision.REFERENCE[table]
-    fit, exact = selection(data, draws=5000), exact_precision(data)
+    # With so many draws, the tolerance of 0.015 is about four Monte Carlo errors.
+    fit, exact = selection(data, draws=12_000), exact_precision(data)
     for name, values in draws_of(fit).items():
         np.testing.assert_allclose(values.mean(["chain", "draw"]), reference[name], atol=0.015)
         np.testing.assert_allclose(exact[name], reference[name], atol=0.006)
